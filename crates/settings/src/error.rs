@@ -1,0 +1,80 @@
+//! Why settings stop start-up. No message quotes a value, since it may be a password.
+
+use std::path::PathBuf;
+use std::{fmt, io};
+
+use crate::setting::Setting;
+use crate::syntax::BadValue;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot read {}: {reason}", .file.display())]
+    Unreadable { file: PathBuf, reason: io::Error },
+    #[error("{origin}: {problem}")]
+    Invalid { origin: Origin, problem: Problem },
+}
+
+/// Where a setting was given.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    Line {
+        file: PathBuf,
+        line: usize,
+    },
+    Flag(String),
+    /// A position on the command line, from 1.
+    Argument(usize),
+}
+
+impl Origin {
+    pub(crate) fn error(&self, problem: Problem) -> StartError {
+        StartError::Invalid { origin: self.clone(), problem }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Line { file, line } => write!(f, "{}, line {line}", file.display()),
+            Self::Flag(name) => write!(f, "--{name}"),
+            Self::Argument(position) => write!(f, "argument {position}"),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("unknown setting `{name}`; the nearest valid name is `{nearest}`")]
+    Unknown { name: String, nearest: &'static str },
+    #[error("bad value for `{name}`: {reason}")]
+    Value { name: &'static str, reason: BadValue },
+    #[error("`{name}` takes one value: {expected}")]
+    NotOneValue { name: &'static str, expected: String },
+    #[error("write the value of `{0}` in quotes")]
+    Unquoted(&'static str),
+    #[error("`{0}` is set twice")]
+    Repeated(&'static str),
+    #[error("the file has no sections; remove `{0}` and give each setting as `name = value`")]
+    Section(String),
+    #[error("not valid TOML: {0}")]
+    Toml(String),
+    #[error(
+        "this looks like a redis.conf, but potsherd reads TOML: write each setting as \
+         `name = \"value\"`, and keep only those that `potsherd --help` lists"
+    )]
+    RedisConf,
+    #[error("expected one settings file and then `--name value` flags; see `potsherd --help`")]
+    Usage,
+    #[error("not UTF-8 text")]
+    NotUtf8,
+}
+
+impl Problem {
+    pub(crate) fn unknown(name: &str) -> Self {
+        Self::Unknown { name: name.to_owned(), nearest: Setting::nearest_name(name) }
+    }
+
+    pub(crate) fn not_one_value(setting: &Setting) -> Self {
+        Self::NotOneValue { name: setting.name(), expected: (setting.form)().description }
+    }
+}

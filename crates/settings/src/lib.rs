@@ -1,0 +1,31 @@
+//! The server's settings.
+//!
+//! Each setting is one row of the table in `table.rs`. That row drives the TOML file, the flags,
+//! `--help`, CONFIG GET, SET and REWRITE, and `docs/settings.md`.
+
+#![forbid(unsafe_code)]
+
+mod bind;
+mod cgroup;
+mod change;
+mod choices;
+mod command_line;
+mod error;
+mod file;
+mod machine;
+mod reference;
+mod rewrite;
+mod setting;
+mod syntax;
+mod table;
+
+pub use bind::BindAddress;
+pub use change::ChangeError;
+pub use choices::{IoDriver, LogLevel, Pinning, Policy};
+pub use command_line::{Invocation, from_command_line};
+pub use error::{Origin, Problem, StartError};
+pub use machine::Machine;
+pub use reference::reference_table;
+pub use rewrite::{RewriteError, rewrite};
+pub use syntax::BadValue;
+pub use table::Settings;

@@ -1,0 +1,75 @@
+//! CONFIG REWRITE.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::Path;
+
+use toml_edit::DocumentMut;
+
+use crate::error::StartError;
+use crate::file;
+use crate::machine::Machine;
+use crate::table::{SETTINGS, Settings};
+
+/// Why the settings file was not rewritten.
+#[derive(Debug, thiserror::Error)]
+pub enum RewriteError {
+    /// The file has gone, or has been edited into something that would not start the server.
+    #[error(transparent)]
+    Load(#[from] StartError),
+    #[error("the settings file cannot be edited as TOML")]
+    Edit,
+    #[error(transparent)]
+    Write(#[from] io::Error),
+}
+
+/// Edits `file` so that loading it on this machine gives `settings`, secrets apart.
+///
+/// Only values that would load differently are touched, so comments and spellings stay, and
+/// defaults and values derived from the machine are not written down.
+pub fn rewrite(file: &Path, settings: &Settings, machine: &Machine) -> Result<(), RewriteError> {
+    let mut loaded = machine.default_settings();
+    let text = file::load(file, &mut loaded)?;
+    let mut document: DocumentMut = text.parse().map_err(|_| RewriteError::Edit)?;
+
+    // New lines go after the file's closing comments, which an inserted key would precede.
+    let mut added = String::new();
+    for setting in SETTINGS.iter().filter(|setting| !setting.is_secret()) {
+        if (setting.show)(&loaded) == (setting.show)(settings) {
+            continue;
+        }
+        let mut value = (setting.to_toml)(settings);
+        let entry = document.iter_mut().find(|(key, _)| setting.is_called(key));
+        match entry.and_then(|(_, item)| item.as_value_mut()) {
+            Some(old) => {
+                *value.decor_mut() = old.decor().clone();
+                *old = value;
+            }
+            None => added += &format!("{} = {value}\n", setting.name()),
+        }
+    }
+
+    let mut text = document.to_string();
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    Ok(replace(file, &(text + &added))?)
+}
+
+/// After a crash the file holds its old text or the new one, never a mixture.
+fn replace(file: &Path, text: &str) -> io::Result<()> {
+    // Renaming onto a symbolic link would replace the link.
+    let target = file.canonicalize()?;
+    let folder = target.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    let old = fs::metadata(&target)?;
+
+    let mut temporary = tempfile::Builder::new().prefix(".potsherd-").tempfile_in(folder)?;
+    temporary.write_all(text.as_bytes())?;
+    // Only root may give a file away; for anyone else the new file is their own.
+    let _ = fchown(&temporary, Some(old.uid()), Some(old.gid()));
+    temporary.as_file().set_permissions(old.permissions())?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(&target)?;
+    File::open(folder)?.sync_all()
+}

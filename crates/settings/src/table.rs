@@ -1,0 +1,98 @@
+//! Every setting, declared once.
+//!
+//! A row is its help sentence, then
+//! `"name" | "alias" => field: Type = default, syntax, access;`.
+
+use std::path::PathBuf;
+
+use crate::bind::{Addresses, BindAddress};
+use crate::choices::{IoDriver, LogLevel, OneOf, Pinning, Policy};
+use crate::setting::Access::{Fixed, Live, Protected};
+use crate::setting::settings;
+use crate::syntax::{Clamped, Folder, GB, Integer, MB, Memory, Only, Password, YesNo};
+
+/// The upper bound of most of Redis's numeric settings.
+const INT_MAX: i64 = i32::MAX as i64;
+
+settings! {
+    /// Addresses to listen on: `*` is every IPv4 address, `::*` every IPv6 one, and a leading `-`
+    /// skips an address that this machine lacks.
+    "bind" => bind: Vec<BindAddress> = BindAddress::loopback(), Addresses, Fixed;
+
+    /// TCP port to listen on.
+    "port" => port: u16 = 6379, Integer(0..=65535), Fixed;
+
+    /// While there is no password, serve loopback clients only.
+    "protected-mode" => protected_mode: bool = true, YesNo, Live;
+
+    /// Password that clients must give to AUTH or HELLO; empty for none.
+    "requirepass" => requirepass: String = String::new(), Password, Live;
+
+    /// How many connections the kernel may queue until the server accepts them.
+    "tcp-backlog" => tcp_backlog: u32 = 511, Integer(0..=INT_MAX), Fixed;
+
+    /// Seconds of silence before the kernel probes a new connection's peer; 0 for no probes.
+    "tcp-keepalive" => tcp_keepalive: u32 = 300, Integer(0..=INT_MAX), Live;
+
+    /// Seconds after which an idle client is disconnected; 0 for never.
+    "timeout" => timeout: u32 = 0, Integer(0..=INT_MAX), Live;
+
+    /// Most clients connected at once, over all shards.
+    "maxclients" => maxclients: u32 = 10_000, Integer(1..=u32::MAX as i64), Live;
+
+    /// Largest argument of a request, and largest string value.
+    "proto-max-bulk-len" => proto_max_bulk_len: u64 = 512 * MB, Memory(MB..=2 * GB), Live;
+
+    /// Most input that may wait for one client before the server disconnects it.
+    "client-query-buffer-limit" => client_query_buffer_limit: u64 = GB, Memory(MB..=2 * GB), Live;
+
+    /// Memory for data, tables and client buffers, over all shards; 0 for no limit, and if it is
+    /// not given under a cgroup memory limit, 75% of that limit.
+    "maxmemory" => maxmemory: u64 = 0, Memory(0..=u64::MAX), Live;
+
+    /// Which keys make room at `maxmemory`; `noeviction` refuses the write instead.
+    "maxmemory-policy" => maxmemory_policy: Policy = Policy::NoEviction, OneOf, Live;
+
+    /// Keys compared for each eviction: more is closer to the ideal choice, and slower.
+    "maxmemory-samples" => maxmemory_samples: u32 = 5, Integer(1..=64), Live;
+
+    /// How slowly a key's LFU counter grows: higher values tell very hot keys apart.
+    "lfu-log-factor" => lfu_log_factor: u32 = 10, Integer(0..=INT_MAX), Live;
+
+    /// Idle minutes that take one off a key's LFU counter; 0 for no decay.
+    "lfu-decay-time" => lfu_decay_time: u32 = 1, Integer(0..=INT_MAX), Live;
+
+    /// Number of shards, each with its own thread; 0 for one per usable core.
+    "shards" => shards: usize = 0, Integer(0..=1024), Fixed;
+
+    /// Network driver; `auto` is io_uring, or epoll where the kernel refuses io_uring.
+    "io" => io: IoDriver = IoDriver::Auto, OneOf, Fixed;
+
+    /// Whether each shard keeps to one core; `auto` pins, but lets go under a CPU quota or when
+    /// other work contends for the cores.
+    "pin-shards" => pin_shards: Pinning = Pinning::Auto, OneOf, Fixed;
+
+    /// Times a second that background work, such as sampled expiry, runs.
+    "hz" => hz: u32 = 10, Clamped { accepted: Integer(0..=INT_MAX), min: 1, max: 500 }, Live;
+
+    /// Number of databases that SELECT can choose from.
+    "databases" => databases: u16 = 16, Integer(1..=65535), Fixed;
+
+    /// The server's working folder, which must exist.
+    "dir" => dir: PathBuf = PathBuf::from("."), Folder, Protected;
+
+    /// Least severe kind of message to log.
+    "loglevel" => loglevel: LogLevel = LogLevel::Notice, OneOf, Fixed;
+
+    /// Snapshot schedule, which must be empty: the server writes no snapshots.
+    "save" => save: () = (), Only { word: "", because: "potsherd writes no snapshots" }, Live;
+
+    /// Must be `no`: the server keeps no append-only file.
+    "appendonly" => appendonly: () = (),
+        Only { word: "no", because: "potsherd keeps no append-only file" }, Live;
+
+    /// Must be `no`: the server stays in the foreground.
+    "daemonize" => daemonize: () = (),
+        Only { word: "no", because: "potsherd stays in the foreground, for a supervisor to run" },
+        Fixed;
+}
