@@ -1,0 +1,164 @@
+//! Finds or builds the servers, and starts them.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use potsherd_harness::{Server, usable_cpus};
+
+use crate::Options;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Product {
+    Potsherd,
+    Redis,
+    Valkey,
+}
+
+impl Product {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Potsherd => "potsherd",
+            Self::Redis => "Redis",
+            Self::Valkey => "Valkey",
+        }
+    }
+}
+
+/// Where the servers and the client run. It takes two CPUs, however many the machine has.
+pub(crate) struct Placement {
+    server_cpus: Vec<usize>,
+    pub(crate) client_cpus: Vec<usize>,
+    potsherd_args: &'static [&'static str],
+}
+
+impl Placement {
+    /// One shard on one core, and the client on another.
+    pub(crate) fn separate() -> Result<Self> {
+        let [server, client] = two_cpus()?;
+        let potsherd_args = &["--shards", "1"];
+        Ok(Self { server_cpus: vec![server], client_cpus: vec![client], potsherd_args })
+    }
+
+    /// Default settings, with the scheduler free to use both cores for either side.
+    pub(crate) fn shared() -> Result<Self> {
+        let cpus = two_cpus()?;
+        Ok(Self { server_cpus: cpus.into(), client_cpus: cpus.into(), potsherd_args: &[] })
+    }
+}
+
+fn two_cpus() -> Result<[usize; 2]> {
+    usable_cpus()?.first_chunk().copied().context("the benchmark needs two CPUs")
+}
+
+/// A server's program.
+pub(crate) struct Contender {
+    pub(crate) product: Product,
+    program: PathBuf,
+    args: Vec<String>,
+}
+
+impl Contender {
+    /// The chosen servers, potsherd first.
+    pub(crate) fn all(options: &Options) -> Result<Vec<Self>> {
+        // The peers are looked for first, so that a missing one is reported before a long build.
+        let mut contenders = [Product::Valkey, Product::Redis, Product::Potsherd]
+            .into_iter()
+            .filter(|product| options.servers.contains(product))
+            .map(|product| Self::find(product, options))
+            .collect::<Result<Vec<_>>>()?;
+        contenders.reverse();
+        Ok(contenders)
+    }
+
+    fn find(product: Product, options: &Options) -> Result<Self> {
+        let (program, args) = match product {
+            Product::Potsherd => {
+                let program = options.potsherd.clone().map_or_else(build_potsherd, Ok)?;
+                (program, options.potsherd_args.clone())
+            }
+            Product::Redis => (find_peer(options.redis.as_deref(), "redis", "8.8")?, vec![]),
+            Product::Valkey => (find_peer(options.valkey.as_deref(), "valkey", "9.1")?, vec![]),
+        };
+        Ok(Self { product, program, args })
+    }
+
+    /// What the program says to `--version`, and any arguments that the user gave it.
+    pub(crate) fn describe(&self) -> Result<String> {
+        let version = output_of(Command::new(&self.program).arg("--version"))?;
+        let mut words = vec![version.trim()];
+        words.extend(self.args.iter().map(String::as_str));
+        Ok(words.join(" "))
+    }
+
+    pub(crate) fn start(&self, placement: &Placement) -> Result<Running> {
+        let name = self.product.name();
+        let mut builder = Server::builder(&self.program).cpus(&placement.server_cpus);
+        if self.product == Product::Potsherd {
+            builder = builder.args(placement.potsherd_args);
+        }
+        let server =
+            builder.args(&self.args).start().with_context(|| format!("starting {name}"))?;
+        eprintln!("{name}: pid {}, port {}", server.pid(), server.port());
+        Ok(Running { name, server })
+    }
+}
+
+pub(crate) struct Running {
+    pub(crate) name: &'static str,
+    pub(crate) server: Server,
+}
+
+impl Running {
+    /// Does `work` on the server. A failure names the server and shows its log.
+    pub(crate) fn with<T>(&self, work: impl FnOnce(&Server) -> Result<T>) -> Result<T> {
+        work(&self.server).with_context(|| {
+            let log = self.server.log().unwrap_or_else(|error| error.to_string());
+            format!("the run on {} failed; its log:\n{log}", self.name)
+        })
+    }
+}
+
+fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("bench/ is inside the workspace")
+}
+
+fn find_peer(given: Option<&Path>, name: &str, version: &str) -> Result<PathBuf> {
+    if let Some(program) = given {
+        return Ok(program.into());
+    }
+    let prefix = workspace_root().join("target/peers").join(name);
+    let program = prefix.join(format!("bin/{name}-server"));
+    ensure!(
+        program.exists(),
+        "{} is missing. Pass --{name} PATH, or install it there:\n  \
+         micromamba create -y -p {} -c conda-forge {name}-server={version}",
+        program.display(),
+        prefix.display(),
+    );
+    Ok(program)
+}
+
+fn build_potsherd() -> Result<PathBuf> {
+    let messages = output_of(
+        Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
+            .args(["build", "--release", "--package", "potsherd", "--bin", "potsherd"])
+            .arg("--message-format=json-render-diagnostics")
+            .arg("--manifest-path")
+            .arg(workspace_root().join("Cargo.toml")),
+    )?;
+    messages
+        .lines()
+        .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .context("cargo built no executable")
+}
+
+fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed ({})", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}

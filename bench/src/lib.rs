@@ -1,0 +1,19 @@
+//! Measures potsherd against Redis and Valkey.
+//!
+//! A suite lists cases, and a case runs a [`load::Workload`]. Results go to standard output as
+//! Markdown, and progress to standard error.
+
+#![forbid(unsafe_code)]
+
+pub mod load;
+
+mod contenders;
+mod options;
+mod rounds;
+mod stats;
+mod suites;
+mod table;
+mod workloads;
+
+pub use options::Options;
+pub use suites::run;

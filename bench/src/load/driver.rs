@@ -1,0 +1,169 @@
+//! The event loop. A pipeline costs one write and, if its replies come together, one read.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use mio::net::TcpStream;
+use mio::{Events, Interest, Poll, Registry, Token};
+
+use super::checker::{Checker, Mismatch};
+use super::workload::{Operation, Pipeline, RandomMix, Source, Sweep};
+
+const READ_BUFFER_LEN: usize = 256 * 1024;
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+const SWEEP_CONNECTIONS: usize = 4;
+const SWEEP_DEPTH: usize = 128;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Mismatch(#[from] Mismatch),
+    #[error("the server closed a connection")]
+    Closed,
+    #[error("the server sent nothing for {STALL_TIMEOUT:?} while replies were due")]
+    Stalled,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Connections to one server. Each sends its next pipeline when the last one is fully answered.
+pub struct Driver {
+    poll: Poll,
+    connections: Vec<Connection>,
+    depth: usize,
+    pipeline: Pipeline,
+    read_buffer: Vec<u8>,
+}
+
+impl Driver {
+    pub fn connect(server: SocketAddr, connections: usize, depth: usize) -> io::Result<Self> {
+        let poll = Poll::new()?;
+        let connections = (0..connections)
+            .map(|index| Connection::open(server, poll.registry(), Token(index)))
+            .collect::<io::Result<_>>()?;
+        let read_buffer = vec![0; READ_BUFFER_LEN];
+        Ok(Self { poll, connections, depth, pipeline: Pipeline::default(), read_buffer })
+    }
+
+    /// Runs an operation once for every combination of its draws, on connections of its own.
+    pub fn sweep(server: SocketAddr, operation: &Operation) -> Result<u64, LoadError> {
+        Self::connect(server, SWEEP_CONNECTIONS, SWEEP_DEPTH)?.drive(Sweep::new(operation), None)
+    }
+
+    /// Sends random operations for `time`, awaits the last replies, and returns their count.
+    pub fn run(
+        &mut self,
+        mix: &[(usize, Operation)],
+        seed: u64,
+        time: Duration,
+    ) -> Result<u64, LoadError> {
+        self.drive(RandomMix::new(mix, seed), Some(Instant::now() + time))
+    }
+
+    fn drive(&mut self, mut source: impl Source, end: Option<Instant>) -> Result<u64, LoadError> {
+        let mut events = Events::with_capacity(self.connections.len());
+        let mut operations = 0;
+        let mut start_pipeline = |connection: &mut Connection, registry: &Registry| {
+            let count = self.pipeline.refill(&mut source, self.depth, &mut connection.checker);
+            operations += count as u64;
+            connection.send(&self.pipeline.requests, registry).map(|()| count > 0)
+        };
+
+        let mut in_flight = 0;
+        for connection in &mut self.connections {
+            in_flight += usize::from(start_pipeline(connection, self.poll.registry())?);
+        }
+        while in_flight > 0 {
+            match self.poll.poll(&mut events, Some(STALL_TIMEOUT)) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                outcome => outcome?,
+            }
+            if events.is_empty() {
+                return Err(LoadError::Stalled);
+            }
+            let registry = self.poll.registry();
+            let time_is_up = end.is_some_and(|end| Instant::now() >= end);
+            for event in &events {
+                let connection = &mut self.connections[event.token().0];
+                if event.is_writable() {
+                    connection.send_backlog(registry)?;
+                }
+                let answered = event.is_readable() && connection.receive(&mut self.read_buffer)?;
+                if event.is_read_closed() {
+                    return Err(LoadError::Closed);
+                }
+                if answered && (time_is_up || !start_pipeline(connection, registry)?) {
+                    in_flight -= 1;
+                }
+            }
+        }
+        Ok(operations)
+    }
+}
+
+struct Connection {
+    stream: TcpStream,
+    token: Token,
+    checker: Checker,
+    /// The part of a pipeline that did not fit in the socket, and how much of that has gone since.
+    backlog: Vec<u8>,
+    backlog_sent: usize,
+}
+
+impl Connection {
+    fn open(server: SocketAddr, registry: &Registry, token: Token) -> io::Result<Self> {
+        let stream = std::net::TcpStream::connect(server)?;
+        stream.set_nodelay(true)?;
+        stream.set_nonblocking(true)?;
+        let mut stream = TcpStream::from_std(stream);
+        registry.register(&mut stream, token, Interest::READABLE)?;
+        Ok(Self { stream, token, checker: Checker::default(), backlog: vec![], backlog_sent: 0 })
+    }
+
+    fn send(&mut self, requests: &[u8], registry: &Registry) -> io::Result<()> {
+        let sent = write_what_fits(&self.stream, requests)?;
+        if sent == requests.len() {
+            return Ok(());
+        }
+        self.backlog.clear();
+        self.backlog.extend_from_slice(&requests[sent..]);
+        self.backlog_sent = 0;
+        registry.reregister(&mut self.stream, self.token, Interest::READABLE | Interest::WRITABLE)
+    }
+
+    fn send_backlog(&mut self, registry: &Registry) -> io::Result<()> {
+        self.backlog_sent += write_what_fits(&self.stream, &self.backlog[self.backlog_sent..])?;
+        if self.backlog_sent == self.backlog.len() {
+            registry.reregister(&mut self.stream, self.token, Interest::READABLE)?;
+        }
+        Ok(())
+    }
+
+    /// Checks what has arrived, and returns whether that completes the pipeline.
+    fn receive(&mut self, buffer: &mut [u8]) -> Result<bool, LoadError> {
+        loop {
+            let len = match self.stream.read(buffer) {
+                Ok(0) => return Err(LoadError::Closed),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(false),
+                outcome => outcome?,
+            };
+            self.checker.check(&buffer[..len])?;
+            // A short read has emptied the socket, so more bytes will bring a new event.
+            if self.checker.is_satisfied() || len < buffer.len() {
+                return Ok(self.checker.is_satisfied());
+            }
+        }
+    }
+}
+
+fn write_what_fits(mut stream: &TcpStream, bytes: &[u8]) -> io::Result<usize> {
+    let mut sent = 0;
+    while sent < bytes.len() {
+        match stream.write(&bytes[sent..]) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+            outcome => sent += outcome?,
+        }
+    }
+    Ok(sent)
+}

@@ -1,0 +1,131 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Parser, ValueEnum};
+
+use crate::contenders::Product;
+use crate::load::{NUMBER_LIMIT, STAMP_LEN};
+
+const MAX_STRING_LEN: u64 = 512 << 20;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Suite {
+    /// One shard on one core and the client on another: operations per server CPU-second
+    Core,
+    /// Default settings, with the server and the client sharing two cores: throughput
+    Shared,
+    /// Resident bytes per key beyond the key and the value
+    Memory,
+    /// Like core, with memtier_benchmark from PATH as the client
+    Memtier,
+}
+
+/// Measures potsherd against Redis and Valkey, checks the replies, and prints Markdown tables.
+///
+/// Tables go to standard output. Server pids and each run's figures go to standard error.
+/// The goals are set for the default load.
+#[derive(Debug, Parser)]
+#[command(name = "potsherd-bench")]
+pub struct Options {
+    /// The suites to run
+    #[arg(value_name = "SUITE", default_values = ["core", "shared", "memory"])]
+    pub(crate) suites: Vec<Suite>,
+
+    /// The servers to run; ratios need potsherd and a peer
+    #[arg(long, help_heading = "Servers", value_delimiter = ',')]
+    #[arg(default_value = "potsherd,redis,valkey")]
+    pub(crate) servers: Vec<Product>,
+
+    /// The potsherd binary [default: a release build of this checkout]
+    #[arg(long, help_heading = "Servers", value_name = "PATH")]
+    pub(crate) potsherd: Option<PathBuf>,
+
+    /// Redis 8.8 [default: target/peers/redis/bin/redis-server]
+    #[arg(long, help_heading = "Servers", value_name = "PATH")]
+    pub(crate) redis: Option<PathBuf>,
+
+    /// Valkey 9.1 [default: target/peers/valkey/bin/valkey-server]
+    #[arg(long, help_heading = "Servers", value_name = "PATH")]
+    pub(crate) valkey: Option<PathBuf>,
+
+    /// More arguments for potsherd, such as "--io epoll"
+    #[arg(long, help_heading = "Servers", value_name = "ARGS")]
+    #[arg(allow_hyphen_values = true, value_delimiter = ' ')]
+    pub(crate) potsherd_args: Vec<String>,
+
+    /// Runs of each case on each server
+    #[arg(long, help_heading = "Runs", default_value_t = 5, value_parser = positive())]
+    pub(crate) rounds: usize,
+
+    /// Length of a run; memtier rounds it up to whole seconds
+    #[arg(long = "seconds", help_heading = "Runs", value_name = "SECONDS")]
+    #[arg(default_value = "1", value_parser = seconds)]
+    pub(crate) run_time: Duration,
+
+    /// Run only the cases whose name contains this, such as "MGET", "273 B" or "sweep"
+    #[arg(long, help_heading = "Runs", value_name = "TEXT")]
+    pub(crate) only: Option<String>,
+
+    /// Keys loaded into each server
+    #[arg(long, help_heading = "Load", default_value_t = 2_000_000, value_parser = key_count())]
+    pub(crate) keys: u32,
+
+    /// Bytes in a key, 8 or more
+    #[arg(long, help_heading = "Load", default_value_t = 16, value_parser = string_len())]
+    pub(crate) key_size: usize,
+
+    /// Bytes in a value, 8 or more; the memory suite has its own sizes
+    #[arg(long, help_heading = "Load", default_value_t = 32, value_parser = string_len())]
+    pub(crate) value_size: usize,
+
+    /// Connections, each with one pipeline in flight
+    #[arg(long, help_heading = "Load", default_value_t = 50, value_parser = positive())]
+    pub(crate) connections: usize,
+
+    /// Commands in a pipeline; each depth is a case
+    #[arg(long, help_heading = "Load", value_delimiter = ',')]
+    #[arg(default_value = "1,16,64", value_parser = positive())]
+    pub(crate) depths: Vec<usize>,
+
+    /// The share of GETs; the rest are SETs
+    #[arg(long, help_heading = "Load", default_value_t = 90)]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(0..=100))]
+    pub(crate) get_percent: usize,
+
+    /// Value sizes that the memory suite averages over
+    #[arg(long, help_heading = "Memory sweep", value_name = "SIZES", value_delimiter = ',')]
+    #[arg(default_value = "10,68,126,184,242,300", value_parser = string_len())]
+    pub(crate) sweep_values: Vec<usize>,
+
+    /// Key counts that the memory suite averages over
+    #[arg(long, help_heading = "Memory sweep", value_name = "COUNTS", value_delimiter = ',')]
+    #[arg(default_value = "500000,900000,1600000,2800000,5000000", value_parser = key_count())]
+    pub(crate) sweep_keys: Vec<u32>,
+}
+
+impl Options {
+    pub(crate) fn selects(&self, case_name: &str) -> bool {
+        self.only.as_ref().is_none_or(|text| case_name.contains(text))
+    }
+}
+
+fn positive() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..)
+}
+
+fn key_count() -> RangedU64ValueParser<u32> {
+    RangedU64ValueParser::new().range(1..=u64::from(NUMBER_LIMIT))
+}
+
+fn string_len() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(STAMP_LEN as u64..=MAX_STRING_LEN)
+}
+
+fn seconds(text: &str) -> anyhow::Result<Duration> {
+    let duration = Duration::try_from_secs_f64(text.parse()?)?;
+    anyhow::ensure!(!duration.is_zero(), "a run must take some time");
+    Ok(duration)
+}

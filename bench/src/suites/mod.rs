@@ -1,0 +1,35 @@
+//! The suites.
+
+mod memory;
+mod memtier;
+mod speed;
+
+use anyhow::Result;
+
+use crate::Options;
+use crate::contenders::Contender;
+use crate::options::Suite;
+
+pub fn run(options: &Options) -> Result<()> {
+    let contenders = Contender::all(options)?;
+    for contender in &contenders {
+        println!("- {}: `{}`", contender.product.name(), contender.describe()?);
+    }
+    println!();
+    for suite in &options.suites {
+        match suite {
+            Suite::Core => speed::core(&contenders, options)?,
+            Suite::Shared => speed::shared(&contenders, options)?,
+            Suite::Memory => memory::run(&contenders, options)?,
+            Suite::Memtier => memtier::run(&contenders, options)?,
+        }
+    }
+    Ok(())
+}
+
+fn describe_load(options: &Options) -> String {
+    let Options { connections, keys, key_size, value_size, get_percent, .. } = options;
+    format!(
+        "{connections} connections, {keys} keys of {key_size} + {value_size} B, {get_percent}% GET"
+    )
+}
