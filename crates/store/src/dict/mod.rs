@@ -1,0 +1,212 @@
+//! One database's keys: the table and the heap, working together.
+
+mod edit;
+#[cfg(test)]
+mod tests;
+mod upkeep;
+
+use crate::entry::{self, Entry, Outside};
+use crate::hash::{Key, KeyHasher};
+use crate::heap::{Handle, Heap};
+use crate::table::{Hashes, Slot, Table, Walk};
+
+/// Where a key is. It holds until another key is inserted, or the dict is tidied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    slot: Slot,
+    handle: Handle,
+}
+
+/// Running sums over a dict's entries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// The footprint of all entries.
+    pub bytes: usize,
+    /// How many entries have a deadline, their footprint, and the sum of their deadlines.
+    pub volatile: usize,
+    pub volatile_bytes: usize,
+    pub deadlines: u128,
+}
+
+impl Totals {
+    #[inline(always)]
+    fn add(&mut self, entry: Entry) {
+        let bytes = entry.footprint();
+        self.bytes += bytes;
+        if let Some(deadline) = entry.deadline() {
+            self.volatile += 1;
+            self.volatile_bytes += bytes;
+            self.deadlines += u128::from(deadline);
+        }
+    }
+
+    #[inline(always)]
+    fn subtract(&mut self, entry: Entry) {
+        let bytes = entry.footprint();
+        self.bytes -= bytes;
+        if let Some(deadline) = entry.deadline() {
+            self.volatile -= 1;
+            self.volatile_bytes -= bytes;
+            self.deadlines -= u128::from(deadline);
+        }
+    }
+}
+
+struct Entries {
+    heap: Heap,
+    outside: Outside,
+    hasher: KeyHasher,
+}
+
+impl Entries {
+    #[inline(always)]
+    fn get(&self, handle: Handle) -> Entry<'_> {
+        Entry { slot: self.heap.get(handle), outside: &self.outside }
+    }
+}
+
+impl Hashes for Entries {
+    #[inline]
+    fn hash_of(&self, handle: Handle) -> u64 {
+        self.hasher.hash(self.get(handle).name())
+    }
+
+    #[inline]
+    fn prefetch(&self, handle: Handle) {
+        self.heap.prefetch(handle);
+    }
+}
+
+pub struct Dict {
+    table: Table,
+    entries: Entries,
+    totals: Totals,
+    /// The segment that the expiry sweep has reached.
+    sweep: usize,
+    /// Holds an entry while it moves between slots.
+    scratch: Vec<u8>,
+}
+
+impl Dict {
+    /// Every key given to the dict must have been hashed by `hasher`.
+    pub fn new(hasher: KeyHasher) -> Self {
+        Self {
+            table: Table::new(),
+            entries: Entries { heap: Heap::new(), outside: Outside::default(), hasher },
+            totals: Totals::default(),
+            sweep: 0,
+            scratch: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    #[inline]
+    pub fn table_bytes(&self) -> usize {
+        self.table.bytes()
+    }
+
+    /// What the entries and the table need.
+    #[inline]
+    pub fn used_bytes(&self) -> usize {
+        self.totals.bytes + self.table.bytes()
+    }
+
+    /// What the dict holds of the system's memory, free slots included.
+    pub fn resident_bytes(&self) -> usize {
+        let heap = &self.entries.heap;
+        self.totals.bytes - heap.live_bytes() + heap.resident_bytes() + self.table.resident_bytes()
+    }
+
+    /// Whether the dict must take no more writes, whatever memory there is.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.entries.heap.is_nearly_full()
+    }
+
+    /// The first of two steps that hide a coming lookup's cache misses.
+    #[inline(always)]
+    pub fn prefetch_bucket(&self, hash: u64) {
+        self.table.prefetch_bucket(hash);
+    }
+
+    /// The second step, for when the bucket has had time to arrive.
+    #[inline(always)]
+    pub fn prefetch_entry(&self, hash: u64) {
+        if let Some(handle) = self.table.guess(hash) {
+            self.entries.heap.prefetch(handle);
+        }
+    }
+
+    #[inline(always)]
+    pub fn find(&self, key: Key) -> Option<Position> {
+        let is_match = |handle| self.entries.get(handle).name() == key.name;
+        self.table.find(key.hash, is_match).map(|(slot, handle)| Position { slot, handle })
+    }
+
+    #[inline(always)]
+    pub fn get(&self, at: Position) -> Entry<'_> {
+        self.entries.get(at.handle)
+    }
+
+    /// Whether a position that was noted some time ago still holds an entry.
+    #[inline]
+    pub fn holds(&self, at: Position) -> bool {
+        self.table.handle_at(at.slot) == Some(at.handle)
+    }
+
+    #[inline(always)]
+    pub fn set_access(&mut self, at: Position, access: u32) {
+        entry::write_access(self.entries.heap.get_mut(at.handle), access);
+    }
+
+    /// Visits the few keys at `cursor`, and returns the next cursor. A scan starts and ends at
+    /// zero, and visits exactly once each key that is present throughout.
+    pub fn scan<'a>(&'a self, cursor: u32, mut visit: impl FnMut(Entry<'a>)) -> u32 {
+        self.table.scan(cursor, &self.entries, |handle| visit(self.entries.get(handle)))
+    }
+
+    pub fn for_each<'a>(&'a self, mut visit: impl FnMut(Entry<'a>)) {
+        self.table.for_each(&self.entries, |handle| visit(self.entries.get(handle)));
+    }
+
+    pub fn random(&self, random: &mut fastrand::Rng) -> Option<Position> {
+        self.table.random(random).map(|(slot, handle)| Position { slot, handle })
+    }
+
+    /// Visits the next `count` keys of a walk; with `volatile`, only keys that have a deadline.
+    #[inline]
+    pub fn sample(
+        &self,
+        walk: &mut Walk,
+        count: usize,
+        volatile: bool,
+        mut visit: impl FnMut(Position, Entry),
+    ) {
+        let count = count.min(if volatile { self.totals.volatile } else { self.len() });
+        if count == 0 {
+            return;
+        }
+        self.table.sample(walk, count, volatile, &self.entries, |slot, handle| {
+            let entry = self.entries.get(handle);
+            let is_wanted = !volatile || entry.deadline().is_some();
+            if is_wanted {
+                visit(Position { slot, handle }, entry);
+            }
+            is_wanted
+        });
+    }
+}

@@ -1,0 +1,76 @@
+//! Background work on a dict, in bounded steps.
+
+use super::{Dict, Position, Totals};
+use crate::table::Hashes;
+
+/// Reading a segment's buckets costs about as much as looking at this many entries.
+const SEGMENT_COST: usize = 64;
+/// How much one step frees of a discarded dict's large values.
+const DISCARD_BYTES: usize = 1 << 20;
+const PREFETCH_DISTANCE: usize = 16;
+
+impl Dict {
+    /// Lists the entries of the next segment that are due before `now`, which the caller must then
+    /// remove or change. Returns the work done, or `None` at the end of each pass over the table.
+    pub fn find_due(&mut self, now: u64, found: &mut Vec<Position>) -> Option<usize> {
+        let mut suspects = Vec::new();
+        if !self.table.take_due(&mut self.sweep, now, &mut suspects) {
+            return None;
+        }
+        suspects.iter().take(PREFETCH_DISTANCE).for_each(|(_, next)| self.entries.prefetch(*next));
+        for (index, &(slot, handle)) in suspects.iter().enumerate() {
+            if let Some((_, ahead)) = suspects.get(index + PREFETCH_DISTANCE) {
+                self.entries.prefetch(*ahead);
+            }
+            match self.entries.get(handle).due() {
+                Some(due) if due < now => found.push(Position { slot, handle }),
+                Some(due) => self.table.note_due(slot, due),
+                None => {}
+            }
+        }
+        Some(SEGMENT_COST + suspects.len())
+    }
+
+    /// Does one step towards holding less memory. Returns whether there was any to do.
+    pub fn tidy(&mut self, random: &mut fastrand::Rng) -> bool {
+        self.entries.heap.trim() || self.table.shrink(&self.entries) || self.compact(random)
+    }
+
+    /// Does one step of emptying a dict that nobody will read again. Returns whether there was any.
+    pub fn discard(&mut self) -> bool {
+        if !self.is_empty() {
+            let bytes = self.totals.bytes - self.entries.heap.live_bytes();
+            self.totals = Totals { bytes, ..Totals::default() };
+            self.table.clear();
+            self.entries.heap.free_all();
+            self.sweep = 0;
+        }
+        let before = self.totals.bytes;
+        let outside = &mut self.entries.outside;
+        while self.totals.bytes > 0 && before - self.totals.bytes < DISCARD_BYTES {
+            self.totals.bytes -= outside.objects.try_remove(self.sweep).map_or(0, |o| o.bytes());
+            self.totals.bytes -= outside.keys.try_remove(self.sweep).map_or(0, |key| key.len());
+            self.sweep += 1;
+        }
+        before > 0 || self.entries.heap.trim() || self.table.shrink(&self.entries)
+    }
+
+    /// Moves the entries of one sparse page into the gaps of others.
+    fn compact(&mut self, random: &mut fastrand::Rng) -> bool {
+        let movers = self.entries.heap.choose_page_to_empty(random);
+        let hashes: Vec<u64> = movers.iter().map(|handle| self.entries.hash_of(*handle)).collect();
+        hashes.iter().for_each(|hash| self.table.prefetch_bucket(*hash));
+        for (&old, hash) in movers.iter().zip(hashes) {
+            let found = self.table.find(hash, |handle| handle == old);
+            let (slot, _) = found.expect("every live slot is in the table");
+            let heap = &mut self.entries.heap;
+            self.scratch.clear();
+            self.scratch.extend_from_slice(heap.get(old));
+            let new = heap.allocate(self.scratch.len());
+            heap.get_mut(new).copy_from_slice(&self.scratch);
+            heap.free(old);
+            self.table.set_handle(slot, new);
+        }
+        !movers.is_empty()
+    }
+}
