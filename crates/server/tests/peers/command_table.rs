@@ -1,0 +1,38 @@
+//! Clients route and authorise by COMMAND INFO, so ours must say what Redis's does.
+
+use potsherd_harness::{Client, Server};
+
+use crate::redis;
+use crate::support::{POTSHERD, Talk, notation};
+
+/// Name, arity, flags, first key, last key, key step and ACL categories.
+fn summary(client: &mut Client, name: &str) -> String {
+    let reply = client.run(&format!("COMMAND INFO {name}"));
+    let fields = reply.as_items().unwrap()[0].as_items().unwrap_or_default();
+    let fields =
+        fields.iter().take(7).map(|field| notation::render(&notation::sorted(field.clone())));
+    fields.collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn each_command_is_described_as_in_redis() {
+    let (potsherd, redis) = (Server::builder(POTSHERD).start().unwrap(), redis());
+    let (mut ours, mut theirs) = (potsherd.client().unwrap(), redis.client().unwrap());
+    let names = ours.run("COMMAND LIST");
+    let names: Vec<_> =
+        names.as_items().unwrap().iter().map(|name| name.as_str().unwrap()).collect();
+    assert!(names.contains(&"get") && names.contains(&"config|get"), "{names:?}");
+
+    let mut report = String::new();
+    for hello in ["HELLO 2", "HELLO 3"] {
+        ours.run(hello);
+        theirs.run(hello);
+        for name in &names {
+            let (got, expected) = (summary(&mut ours, name), summary(&mut theirs, name));
+            if got != expected {
+                report += &format!("   redis: {expected}\npotsherd: {got}\n");
+            }
+        }
+        assert!(report.is_empty(), "after {hello}\n{report}");
+    }
+}

@@ -1,0 +1,30 @@
+//! Tests that need Redis 8.8 and other real programs on PATH. Run them with `tests/peers.sh`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod command_table;
+mod grammar;
+mod random;
+mod tools;
+mod transcripts;
+
+use potsherd_harness::Server;
+
+const REDIS_SERIES: &str = "8.8.";
+
+fn redis() -> Server {
+    let server = Server::builder("redis-server").start().expect("Redis is on PATH");
+    let version = server.client().unwrap().info_field("redis_version").unwrap();
+    assert!(version.starts_with(REDIS_SERIES), "redis-server is {version}, not {REDIS_SERIES}x");
+    server
+}
+
+/// Without this, the tests on `--io auto` could all be running on epoll.
+#[test]
+fn the_default_driver_is_io_uring() {
+    for flags in [&[][..], &["--io", "uring"]] {
+        let server = Server::builder(support::POTSHERD).args(flags).start().unwrap();
+        assert_eq!(server.client().unwrap().info_field("multiplexing_api").unwrap(), "io_uring");
+    }
+}

@@ -1,0 +1,149 @@
+//! Seeded random sequences get the same replies from potsherd and from Redis.
+//!
+//! `POTSHERD_SEEDS=100..200` runs other seeds.
+
+use std::env;
+use std::ops::Range;
+
+use fastrand::Rng;
+use potsherd_harness::{Server, Value};
+
+use crate::grammar::{self, EXPIRY, Family, KEYS, NUMBERS, STRINGS, SUBSEQUENCES};
+use crate::redis;
+use crate::support::{Talk, notation, on_each_server};
+
+const COMMANDS_PER_SEED: usize = 2000;
+const PIPELINE_DEPTHS: [usize; 3] = [1, 16, 500];
+
+#[test]
+fn strings() {
+    compare(&[STRINGS]);
+}
+
+#[test]
+fn numbers() {
+    compare(&[NUMBERS]);
+}
+
+#[test]
+fn subsequences() {
+    compare(&[SUBSEQUENCES]);
+}
+
+#[test]
+fn keys() {
+    compare(&[KEYS]);
+}
+
+#[test]
+fn expiry() {
+    compare(&[EXPIRY]);
+}
+
+#[test]
+fn families_together() {
+    compare(&[STRINGS, NUMBERS, KEYS, EXPIRY]);
+}
+
+fn seeds() -> Range<u64> {
+    let text = env::var("POTSHERD_SEEDS").unwrap_or("0..12".into());
+    let (first, end) = text.split_once("..").expect("POTSHERD_SEEDS is like 0..12");
+    let seeds = first.parse().unwrap()..end.parse().unwrap();
+    assert!(!seeds.is_empty(), "POTSHERD_SEEDS leaves out its end");
+    seeds
+}
+
+fn compare(families: &[Family]) {
+    on_each_server("", |potsherd, _| {
+        let redis = &redis();
+        for seed in seeds() {
+            let (protocol, depth) = (2 + seed % 2, PIPELINE_DEPTHS[seed as usize % 3]);
+            let trial = Trial { potsherd, redis, protocol, depth };
+            let history = history(families, seed);
+            if let Some(difference) = trial.first_difference(&history) {
+                let (history, Difference { got, expected, .. }) = trial.shrink(history, difference);
+                panic!(
+                    "POTSHERD_SEEDS={seed}..{}, RESP{protocol}, {depth} at a time:\n{}\n   \
+                     redis: {expected}\npotsherd: {got}",
+                    seed + 1,
+                    history.join("\n"),
+                );
+            }
+        }
+    });
+}
+
+fn history(families: &[Family], seed: u64) -> Vec<String> {
+    let mut rng = Rng::with_seed(seed);
+    let mut history: Vec<_> =
+        (0..COMMANDS_PER_SEED).map(|_| grammar::command(families, &mut rng)).collect();
+    for database in 0..grammar::DATABASES {
+        history.push(format!("SELECT {database}"));
+        history.extend(grammar::inspection());
+    }
+    history
+}
+
+struct Trial<'a> {
+    potsherd: &'a Server,
+    redis: &'a Server,
+    protocol: u64,
+    depth: usize,
+}
+
+struct Difference {
+    index: usize,
+    got: String,
+    expected: String,
+}
+
+impl Trial<'_> {
+    fn replies(&self, server: &Server, history: &[String]) -> Vec<Value> {
+        let mut client = server.client().unwrap();
+        client.load([format!("HELLO {}", self.protocol), "FLUSHALL".into()]);
+        history.chunks(self.depth).flat_map(|batch| client.run_all(batch)).collect()
+    }
+
+    fn first_difference(&self, history: &[String]) -> Option<Difference> {
+        let ours = self.replies(self.potsherd, history);
+        let theirs = self.replies(self.redis, history);
+        let index = (0..history.len()).find(|&i| !agree(&history[i], &ours[i], &theirs[i]))?;
+        let (got, expected) = (notation::render(&ours[index]), notation::render(&theirs[index]));
+        Some(Difference { index, got, expected })
+    }
+
+    /// Drops ever smaller stretches of the history, as long as the servers still differ.
+    fn shrink(&self, mut history: Vec<String>, mut last: Difference) -> (Vec<String>, Difference) {
+        history.truncate(last.index + 1);
+        let mut stretch = history.len();
+        while stretch > 1 {
+            stretch = stretch.div_ceil(2);
+            let mut start = 0;
+            while start + stretch < history.len() {
+                let shorter = [&history[..start], &history[start + stretch..]].concat();
+                match self.first_difference(&shorter) {
+                    Some(difference) => {
+                        history = shorter[..=difference.index].to_vec();
+                        last = difference;
+                    }
+                    None => start += stretch,
+                }
+            }
+        }
+        (history, last)
+    }
+}
+
+fn agree(command: &str, ours: &Value, theirs: &Value) -> bool {
+    // The servers run a history one after the other, so their clocks differ.
+    let within = |slack: u64| match (ours, theirs) {
+        (Value::Integer(a @ 1..), Value::Integer(b @ 1..)) => a.abs_diff(*b) <= slack,
+        _ => ours == theirs,
+    };
+    match command.split(' ').next().unwrap() {
+        "KEYS" | "SCAN" => notation::sorted(ours.clone()) == notation::sorted(theirs.clone()),
+        "TTL" | "EXPIRETIME" => within(60),
+        "PTTL" | "PEXPIRETIME" => within(60_000),
+        _ => ours == theirs,
+    }
+}

@@ -1,0 +1,83 @@
+//! Real clients: redis-cli and redis-py.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+use potsherd_harness::{Server, encode_command};
+use tempfile::NamedTempFile;
+
+use crate::REDIS_SERIES;
+use crate::support::{Talk, on_each_server};
+
+/// Runs a program that must succeed and complain of nothing, and returns its output.
+#[track_caller]
+fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [out, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(output.status.success() && errors.is_empty(), "{command:?}:\n{out}{errors}");
+    out.into_owned()
+}
+
+fn redis_cli(server: &Server, arguments: &str) -> Command {
+    let version = output_of(Command::new("redis-cli").arg("--version"));
+    assert!(version.starts_with(&format!("redis-cli {REDIS_SERIES}")), "{version}");
+    let mut command = Command::new("redis-cli");
+    command.args(["-h", "127.0.0.1", "-p", &server.port().to_string()]).args(arguments.split(' '));
+    command
+}
+
+#[test]
+fn redis_cli_runs_commands() {
+    on_each_server("--requirepass sesame", |server, _| {
+        let run = |line| output_of(redis_cli(server, line).env("REDISCLI_AUTH", "sesame"));
+        assert_eq!(run("-n 2 SET greeting hello"), "OK\n");
+        assert_eq!(run("-3 -n 2 --no-raw MGET greeting none"), "1) \"hello\"\n2) (nil)\n");
+    });
+}
+
+#[test]
+fn redis_cli_pipes_keys_in_and_scans_them_out() {
+    let mut keys: Vec<_> = (0..20_000).map(|index| format!("key:{index}")).collect();
+    keys.sort();
+    let mut commands = Vec::new();
+    keys.iter().for_each(|key| encode_command(&mut commands, ["SET", key, "v"]));
+    let input = NamedTempFile::new().unwrap();
+    fs::write(&input, commands).unwrap();
+
+    on_each_server("", |server, _| {
+        let summary = output_of(redis_cli(server, "--pipe").stdin(File::open(&input).unwrap()));
+        assert!(summary.contains("errors: 0, replies: 20000"), "{summary}");
+        let listing = output_of(&mut redis_cli(server, "--scan --pattern key:*"));
+        let mut listed: Vec<_> = listing.lines().collect();
+        listed.sort();
+        listed.dedup();
+        assert!(listed == keys, "{} keys listed", listed.len());
+    });
+}
+
+#[test]
+fn redis_cli_finds_big_and_hot_keys() {
+    on_each_server("--maxmemory-policy allkeys-lfu", |server, client| {
+        client.check("MSET small 1 big <5000*x> hot 2", "+OK");
+        client.run_all(["GET hot"; 500]);
+        for (mode, finding) in [
+            ("--bigkeys", "Biggest string found \"big\""),
+            ("--memkeys", "Biggest string found \"big\""),
+            ("--hotkeys", "keyname: \"hot\""),
+        ] {
+            let report = output_of(&mut redis_cli(server, mode));
+            assert!(report.contains(finding), "{report}");
+        }
+    });
+}
+
+#[test]
+fn redis_py_works() {
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/python");
+    on_each_server("", |server, _| {
+        let mut pytest = Command::new("pytest");
+        pytest.args(["-q", "-p", "no:cacheprovider"]).arg(&tests);
+        output_of(pytest.env("POTSHERD_PORT", server.port().to_string()));
+    });
+}

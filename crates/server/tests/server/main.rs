@@ -1,0 +1,18 @@
+//! Black-box tests of the `potsherd` binary that need no other program.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod auth;
+mod bad_input;
+mod clients;
+mod eviction;
+mod expiry;
+mod info;
+mod lifecycle;
+mod ordering;
+mod overload;
+mod scan;
+mod transcripts;
+
+const MIB: u64 = 1 << 20;

@@ -1,0 +1,23 @@
+"""Connects to the throwaway server that tests/peers.sh starts. The tests erase its data."""
+
+import os
+
+import pytest
+import redis
+
+
+@pytest.fixture(params=[2, 3], ids=["resp2", "resp3"])
+def options(request):
+    return {
+        "host": "127.0.0.1",
+        "port": int(os.environ["POTSHERD_PORT"]),
+        "protocol": request.param,
+        "socket_timeout": 30,
+    }
+
+
+@pytest.fixture
+def client(options):
+    with redis.Redis(**options) as client:
+        client.flushall()
+        yield client

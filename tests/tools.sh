@@ -1,0 +1,21 @@
+# Source this from the project's root. It puts Redis 8.8, pytest, redis-py and ruff on PATH, and
+# first installs under target/tools whatever is missing. It needs Python 3, and micromamba unless
+# Redis 8.8 is on PATH already.
+
+tools=$PWD/target/tools
+export PATH=$tools/python/bin:$tools/redis/bin:$PATH
+
+if [[ $(redis-server --version 2>/dev/null) != "Redis server v=8.8."* ]]; then
+    if ! command -v micromamba >/dev/null; then
+        echo "Put Redis 8.8 on PATH, or micromamba to install it with." >&2
+        exit 1
+    fi
+    micromamba create --yes --quiet --prefix "$tools/redis" --channel conda-forge redis-server=8.8
+    hash -r
+fi
+
+if ! cmp --silent tests/python/requirements.txt "$tools/python/requirements.txt"; then
+    python3 -m venv --clear "$tools/python"
+    "$tools/python/bin/pip" install --quiet --requirement tests/python/requirements.txt
+    cp tests/python/requirements.txt "$tools/python/"
+fi
