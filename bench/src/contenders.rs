@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use potsherd_harness::{Server, usable_cpus};
 
@@ -114,9 +114,9 @@ pub(crate) struct Running {
 impl Running {
     /// Does `work` on the server. A failure names the server and shows its log.
     pub(crate) fn with<T>(&self, work: impl FnOnce(&Server) -> Result<T>) -> Result<T> {
-        work(&self.server).with_context(|| {
+        work(&self.server).map_err(|failure| {
             let log = self.server.log().unwrap_or_else(|error| error.to_string());
-            format!("the run on {} failed; its log:\n{log}", self.name)
+            anyhow!("{}: {failure:#}\n\nThe server's log:\n{log}", self.name)
         })
     }
 }

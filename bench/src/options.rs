@@ -28,7 +28,7 @@ pub(crate) enum Suite {
 /// Tables go to standard output. Server pids and each run's figures go to standard error.
 /// The goals are set for the default load.
 #[derive(Debug, Parser)]
-#[command(name = "potsherd-bench")]
+#[command(name = "potsherd-bench", args_override_self = true)]
 pub struct Options {
     /// The suites to run
     #[arg(value_name = "SUITE", default_values = ["core", "shared", "memory"])]

@@ -77,7 +77,10 @@ impl TimedSuite<'_> {
         })??;
 
         println!("## {}\n", self.title);
-        println!("Median of {} runs, with the lowest and the highest.\n", options.rounds);
+        println!(
+            "Rounds: {}. Each figure is the median, with the lowest and the highest.\n",
+            options.rounds
+        );
         for (index, metric) in self.metrics.iter().enumerate() {
             let rows = self.cases.iter().zip(&samples).map(|(case, by_server)| Row {
                 name: case.name.clone(),
