@@ -10,6 +10,7 @@
 use bytes::Bytes;
 use slab::Slab;
 
+use crate::hashes::HashRef;
 use crate::value::{Body, Kind, Object, Value};
 
 /// The width of the record that eviction policies keep on each key.
@@ -76,18 +77,24 @@ impl<'a> Entry<'a> {
     /// The earliest time after which some part of the entry expires.
     #[inline]
     pub fn due(&self) -> Option<u64> {
-        self.deadline()
+        const HASHES: std::ops::RangeInclusive<u8> =
+            Kind::HashListpack as u8..=Kind::HashTable as u8;
+        if HASHES.contains(&(self.slot[0] & KIND)) { self.hash_due() } else { self.deadline() }
     }
 
+    /// A string, or a packed collection.
     #[inline(always)]
     pub fn bytes(&self) -> &'a [u8] {
-        self.shared().map_or_else(|| self.payload(), |bytes| bytes)
+        self.shared().map_or_else(|| self.payload(), |bytes| &bytes[..])
     }
 
     /// The same as `bytes`, for a value large enough to be shared.
     #[inline(always)]
     pub fn shared(&self) -> Option<&'a Bytes> {
-        self.object().map(|Object::Blob(blob)| &blob.bytes)
+        match self.object()? {
+            Object::Blob(blob) => Some(&blob.bytes),
+            _ => None,
+        }
     }
 
     pub fn to_value(&self) -> Value {
@@ -141,8 +148,16 @@ impl<'a> Entry<'a> {
     }
 
     #[inline(always)]
-    fn object(&self) -> Option<&'a Object> {
+    pub(crate) fn object(&self) -> Option<&'a Object> {
         self.object_index().map(|index| &self.outside.objects[index])
+    }
+
+    #[inline(never)]
+    fn hash_due(self) -> Option<u64> {
+        match (self.deadline(), HashRef::new(self, 0).due()) {
+            (Some(key), Some(field)) => Some(key.min(field)),
+            (key, field) => key.or(field),
+        }
     }
 
     #[cold]

@@ -2,20 +2,39 @@
 //!
 //! A [`Dict`] keeps each key, with its deadline and value, in one slot of a slab, and finds it
 //! through a segmented table of four-byte handles. It knows nothing of commands, clocks or policy.
+//!
+//! A small collection is packed in that slot too, and a large one is an object beside it. Each type
+//! has a view to read it and one to change it, such as [`SetRef`] and [`SetMut`], that hide which.
 
+mod allocation;
 mod dict;
+mod element;
 mod entry;
 #[allow(unsafe_code)]
 mod frames;
+mod garbage;
 mod hash;
+mod hashes;
 mod heap;
+mod members;
+mod packed;
+mod picks;
 #[allow(unsafe_code)]
 mod prefetch;
+mod sets;
 mod table;
+#[cfg(test)]
+mod testing;
 mod value;
 
 pub use dict::{Dict, Position, Totals};
+pub use element::{Element, Text};
 pub use entry::{ACCESS_BITS, Entry};
+pub use garbage::Garbage;
 pub use hash::{Key, KeyHasher};
+pub use hashes::{Field, HashMut, HashRef, Lifetime, MAX_FIELD_DEADLINE};
+pub use packed::{EMPTY_COLLECTION, Limits};
+pub use picks::Picks;
+pub use sets::{SetLimits, SetMut, SetRef};
 pub use table::Walk;
-pub use value::{Kind, Value};
+pub use value::{Kind, Type, Value};

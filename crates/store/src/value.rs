@@ -2,23 +2,98 @@
 
 use bytes::Bytes;
 
-/// How to read a value's bytes. Never zero, which marks a free slot.
+use crate::hashes::Fields;
+use crate::members::Members;
+use crate::sets::Bare;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    String,
+    Hash,
+    Set,
+    List,
+    SortedSet,
+}
+
+impl Type {
+    /// The name that TYPE reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::Hash => "hash",
+            Self::Set => "set",
+            Self::List => "list",
+            Self::SortedSet => "zset",
+        }
+    }
+}
+
+/// A value's type, and the encoding that Redis would give it. That is only a label: whether a
+/// collection is packed is decided apart. From 1 to 15, as zero marks a free slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Kind {
     String = 1,
     /// A string that was changed in place, which Redis reports as `raw` at any length.
     EditedString,
+    HashListpack,
+    HashListpackEx,
+    HashTable,
+    SetIntset,
+    SetListpack,
+    SetTable,
+    ListListpack,
+    ListQuicklist,
+    SortedSetListpack,
+    SortedSetSkiplist,
 }
 
 impl Kind {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_bits(bits: u8) -> Self {
         match bits {
             1 => Self::String,
             2 => Self::EditedString,
+            3 => Self::HashListpack,
+            4 => Self::HashListpackEx,
+            5 => Self::HashTable,
+            6 => Self::SetIntset,
+            7 => Self::SetListpack,
+            8 => Self::SetTable,
+            9 => Self::ListListpack,
+            10 => Self::ListQuicklist,
+            11 => Self::SortedSetListpack,
+            12 => Self::SortedSetSkiplist,
             _ => unreachable!("every entry has a kind"),
         }
+    }
+
+    #[inline(always)]
+    pub fn value_type(self) -> Type {
+        match self {
+            Self::String | Self::EditedString => Type::String,
+            Self::HashListpack | Self::HashListpackEx | Self::HashTable => Type::Hash,
+            Self::SetIntset | Self::SetListpack | Self::SetTable => Type::Set,
+            Self::ListListpack | Self::ListQuicklist => Type::List,
+            Self::SortedSetListpack | Self::SortedSetSkiplist => Type::SortedSet,
+        }
+    }
+
+    /// The name that OBJECT ENCODING reports, unless that depends on a string's bytes.
+    pub fn encoding(self) -> Option<&'static str> {
+        Some(match self {
+            Self::String => return None,
+            Self::EditedString => "raw",
+            Self::HashListpack
+            | Self::SetListpack
+            | Self::ListListpack
+            | Self::SortedSetListpack => "listpack",
+            Self::HashListpackEx => "listpackex",
+            Self::HashTable | Self::SetTable => "hashtable",
+            Self::SetIntset => "intset",
+            Self::ListQuicklist => "quicklist",
+            Self::SortedSetSkiplist => "skiplist",
+        })
     }
 }
 
@@ -39,6 +114,8 @@ pub(crate) enum Body {
 #[derive(Clone, Debug)]
 pub(crate) enum Object {
     Blob(Blob),
+    Hash(Box<Members<Fields>>),
+    Set(Box<Members<Bare>>),
 }
 
 impl Object {
@@ -46,7 +123,19 @@ impl Object {
         size_of::<Self>()
             + match self {
                 Self::Blob(blob) => blob.capacity,
+                Self::Hash(table) => table.bytes(),
+                Self::Set(table) => table.bytes(),
             }
+    }
+
+    /// Frees a small piece of an object that nobody will read again.
+    /// Returns how many allocations that was, or zero once the rest is quick to drop.
+    pub(crate) fn shed(&mut self) -> usize {
+        match self {
+            Self::Blob(_) => 0,
+            Self::Hash(table) => table.shed(),
+            Self::Set(table) => table.shed(),
+        }
     }
 }
 

@@ -24,7 +24,7 @@ impl Layout {
 
 /// Leaves room for a deadline, so that adding one never pushes a value out of its slot.
 #[inline]
-fn fits(key_end: usize, payload: usize) -> bool {
+pub(super) fn fits(key_end: usize, payload: usize) -> bool {
     key_end + DEADLINE + payload <= MAX_SLOT
 }
 
@@ -97,7 +97,9 @@ impl Dict {
                 let index = index.unwrap_or_else(|| self.move_outside(at));
                 self.entries.heap.get_mut(at.handle)[0] =
                     entry::with_kind(self.get(*at).slot[0], kind);
-                let Object::Blob(blob) = &mut self.entries.outside.objects[index];
+                let Object::Blob(blob) = &mut self.entries.outside.objects[index] else {
+                    unreachable!("only bytes are spliced")
+                };
                 blob.edit(|bytes| fill(open_gap(bytes, layout)));
             }
         }
@@ -107,7 +109,9 @@ impl Dict {
     /// `hash` is that of the entry's key, if the caller has it.
     #[inline]
     pub fn remove(&mut self, at: Position, hash: Option<u64>) {
-        self.unlink(at, hash);
+        if let Some(object) = self.unlink(at, hash) {
+            self.garbage.add(object);
+        }
     }
 
     /// Removes an entry and returns its value, without copying a large one.
@@ -142,19 +146,30 @@ impl Dict {
     ) -> Position {
         let at = match at {
             Some(mut at) => {
-                let old = self.entries.get(at.handle);
-                self.totals.subtract(old);
-                if let Some(index) = old.object_index() {
-                    self.entries.outside.objects.remove(index);
-                }
-                self.reshape(&mut at, flags, deadline, Layout::fresh(payload.len()))
-                    .copy_from_slice(payload);
+                self.overwrite(&mut at, flags, payload, deadline);
                 at
             }
             None => self.insert(key, flags, payload, deadline),
         };
         self.count_in(at);
         at
+    }
+
+    /// Leaves the entry to be counted in again.
+    #[inline(always)]
+    pub(super) fn overwrite(
+        &mut self,
+        at: &mut Position,
+        flags: u8,
+        payload: &[u8],
+        deadline: Option<u64>,
+    ) {
+        let old = self.entries.get(at.handle);
+        self.totals.subtract(old);
+        if let Some(index) = old.object_index() {
+            self.garbage.add(self.entries.outside.objects.remove(index));
+        }
+        self.reshape(at, flags, deadline, Layout::fresh(payload.len())).copy_from_slice(payload);
     }
 
     #[inline]
@@ -224,7 +239,7 @@ impl Dict {
     }
 
     #[inline(always)]
-    fn count_in(&mut self, at: Position) {
+    pub(super) fn count_in(&mut self, at: Position) {
         let entry = self.entries.get(at.handle);
         self.totals.add(entry);
         if let Some(due) = entry.due() {

@@ -1,11 +1,13 @@
 //! One database's keys: the table and the heap, working together.
 
+mod collections;
 mod edit;
 #[cfg(test)]
 mod tests;
 mod upkeep;
 
 use crate::entry::{self, Entry, Outside};
+use crate::garbage::Garbage;
 use crate::hash::{Key, KeyHasher};
 use crate::heap::{Handle, Heap};
 use crate::table::{Hashes, Slot, Table, Walk};
@@ -81,6 +83,7 @@ pub struct Dict {
     table: Table,
     entries: Entries,
     totals: Totals,
+    garbage: Garbage,
     /// The segment that the expiry sweep has reached.
     sweep: usize,
     /// Holds an entry while it moves between slots.
@@ -94,6 +97,7 @@ impl Dict {
             table: Table::new(),
             entries: Entries { heap: Heap::new(), outside: Outside::default(), hasher },
             totals: Totals::default(),
+            garbage: Garbage::default(),
             sweep: 0,
             scratch: Vec::new(),
         }
@@ -119,16 +123,23 @@ impl Dict {
         self.table.bytes()
     }
 
-    /// What the entries and the table need.
+    /// The large values that were removed, and that `tidy` has yet to free.
+    #[inline]
+    pub fn garbage(&self) -> &Garbage {
+        &self.garbage
+    }
+
+    /// What the entries, the table and the garbage need.
     #[inline]
     pub fn used_bytes(&self) -> usize {
-        self.totals.bytes + self.table.bytes()
+        self.totals.bytes + self.table.bytes() + self.garbage.bytes()
     }
 
     /// What the dict holds of the system's memory, free slots included.
     pub fn resident_bytes(&self) -> usize {
         let heap = &self.entries.heap;
-        self.totals.bytes - heap.live_bytes() + heap.resident_bytes() + self.table.resident_bytes()
+        let outside = self.totals.bytes - heap.live_bytes() + self.garbage.bytes();
+        outside + heap.resident_bytes() + self.table.resident_bytes()
     }
 
     /// Whether the dict must take no more writes, whatever memory there is.

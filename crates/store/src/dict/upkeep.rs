@@ -33,7 +33,15 @@ impl Dict {
 
     /// Does one step towards holding less memory. Returns whether there was any to do.
     pub fn tidy(&mut self, random: &mut fastrand::Rng) -> bool {
-        self.entries.heap.trim() || self.table.shrink(&self.entries) || self.compact(random)
+        self.collect_garbage()
+            || self.entries.heap.trim()
+            || self.table.shrink(&self.entries)
+            || self.compact(random)
+    }
+
+    /// The part of `tidy` that frees removed values. It moves no key.
+    pub fn collect_garbage(&mut self) -> bool {
+        self.garbage.collect()
     }
 
     /// Does one step of emptying a dict that nobody will read again. Returns whether there was any.
@@ -45,10 +53,16 @@ impl Dict {
             self.entries.heap.free_all();
             self.sweep = 0;
         }
+        if self.collect_garbage() {
+            return true;
+        }
         let before = self.totals.bytes;
         let outside = &mut self.entries.outside;
         while self.totals.bytes > 0 && before - self.totals.bytes < DISCARD_BYTES {
-            self.totals.bytes -= outside.objects.try_remove(self.sweep).map_or(0, |o| o.bytes());
+            if let Some(object) = outside.objects.try_remove(self.sweep) {
+                self.totals.bytes -= object.bytes();
+                self.garbage.add(object);
+            }
             self.totals.bytes -= outside.keys.try_remove(self.sweep).map_or(0, |key| key.len());
             self.sweep += 1;
         }

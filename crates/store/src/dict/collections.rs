@@ -1,0 +1,60 @@
+//! What the collections' write views need of a dict. All of it keeps the key's deadline.
+
+use super::edit::fits;
+use super::{Dict, Position};
+use crate::entry::{self, EXTERNAL};
+use crate::hash::KeyHasher;
+use crate::value::{Kind, Object};
+
+impl Dict {
+    pub(crate) fn hasher(&self) -> &KeyHasher {
+        &self.entries.hasher
+    }
+
+    #[inline]
+    pub(crate) fn set_kind(&mut self, at: Position, kind: Kind) {
+        let flags = &mut self.entries.heap.get_mut(at.handle)[0];
+        *flags = entry::with_kind(*flags, kind);
+    }
+
+    /// The value's bytes, if they lie in the slot.
+    #[inline]
+    pub(crate) fn payload_mut(&mut self, at: Position) -> Option<&mut [u8]> {
+        let entry = self.get(at);
+        if entry.object_index().is_some() {
+            return None;
+        }
+        let (start, len) = (entry.payload_start(), entry.payload().len());
+        Some(&mut self.entries.heap.get_mut(at.handle)[start..start + len])
+    }
+
+    pub(crate) fn replace_bytes(&mut self, at: &mut Position, bytes: &[u8]) {
+        let entry = self.get(*at);
+        if !fits(entry.key_end(), bytes.len()) {
+            return self.replace_object(at, Object::Blob(bytes.to_vec().into()));
+        }
+        self.overwrite(at, entry.kind() as u8, bytes, entry.deadline());
+        self.count_in(*at);
+    }
+
+    pub(crate) fn replace_object(&mut self, at: &mut Position, object: Object) {
+        let index = entry::index_bytes(self.entries.outside.objects.insert(object));
+        let entry = self.get(*at);
+        self.overwrite(at, entry.kind() as u8 | EXTERNAL, &index, entry.deadline());
+        self.count_in(*at);
+    }
+
+    #[inline]
+    pub(crate) fn edit_object<T>(
+        &mut self,
+        at: Position,
+        change: impl FnOnce(&mut Object) -> T,
+    ) -> T {
+        let entry = self.entries.get(at.handle);
+        let index = entry.object_index().expect("the value is an object");
+        self.totals.subtract(entry);
+        let result = change(&mut self.entries.outside.objects[index]);
+        self.count_in(at);
+        result
+    }
+}

@@ -1,0 +1,215 @@
+//! Changing a hash, and moving it between representations as it grows.
+
+use super::{DEADLINE, Field, Fields, Form, HashRef, NOT_DUE, deadline_bytes, record};
+use crate::dict::{Dict, Position};
+use crate::element::{Element, Packed};
+use crate::members::Members;
+use crate::packed::{self, Editor, FLAG, HEADER, Limits, stays_packed};
+use crate::value::{Kind, Object};
+
+/// What a write does to a field's deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lifetime {
+    Forever,
+    Unchanged,
+    /// From 1 to `MAX_FIELD_DEADLINE`.
+    Until(u64),
+}
+
+impl Lifetime {
+    #[inline(always)]
+    fn deadline(self, old: Option<Field>) -> Option<u64> {
+        match self {
+            Self::Forever => None,
+            Self::Unchanged => old?.deadline,
+            Self::Until(deadline) => Some(deadline),
+        }
+    }
+}
+
+/// A hash to change. Removing the key once the hash is empty is up to the caller.
+pub struct HashMut<'a> {
+    editor: Editor<'a>,
+    limits: Limits,
+    now: u64,
+}
+
+#[inline(always)]
+fn pack(field: Field<'_>) -> [Packed<'_>; 3] {
+    let deadline = Element::Integer(field.deadline.unwrap_or(0) as i64);
+    [field.name.pack(), field.value.pack(), deadline.pack()]
+}
+
+impl<'a> HashMut<'a> {
+    /// The entry must hold a hash. Fields that had expired by `now` count as missing.
+    #[inline]
+    pub fn new(dict: &'a mut Dict, at: &'a mut Position, limits: Limits, now: u64) -> Self {
+        Self { editor: Editor { dict, at }, limits, now }
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> HashRef<'_> {
+        HashRef::new(self.editor.entry(), self.now)
+    }
+
+    /// Announces a command's `count` fields. Redis goes by that, even if they are all the same.
+    #[inline]
+    pub fn expect(&mut self, count: usize) {
+        if count > self.limits.entries {
+            self.editor.set_kind(Kind::HashTable);
+        }
+    }
+
+    /// Returns whether the field is new.
+    #[inline]
+    pub fn set(&mut self, name: &[u8], value: &[u8], lifetime: Lifetime) -> bool {
+        let is_new = self.write(name, value, lifetime);
+        if name.len().max(value.len()) > self.limits.value || self.get().len() > self.limits.entries
+        {
+            self.editor.set_kind(Kind::HashTable);
+        }
+        is_new
+    }
+
+    /// Does nothing to a field that is missing.
+    pub fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) {
+        if let Some(field) = self.get().field(name) {
+            let value = field.value.text().to_vec();
+            self.write(name, &value, deadline.map_or(Lifetime::Forever, Lifetime::Until));
+        }
+    }
+
+    /// Redis calls a small hash `listpackex` from the first attempt to give a field a deadline.
+    pub fn expect_deadlines(&mut self) {
+        if self.editor.kind() == Kind::HashListpack {
+            self.editor.set_kind(Kind::HashListpackEx);
+        }
+    }
+
+    /// Returns whether the field was there.
+    #[inline]
+    pub fn remove(&mut self, name: &[u8]) -> bool {
+        let now = self.now;
+        match self.get().form {
+            Form::Packed(hash) => {
+                let Some(range) = hash.find(name) else { return false };
+                let was_live = hash.field_at(range.start).is_some_and(|old| old.is_live(now));
+                self.editor.replace(range, &[], -1);
+                was_live
+            }
+            Form::Table(table) => {
+                let (probe, old) = table.probe(name);
+                let Some((place, old)) = probe.place.zip(old) else { return false };
+                let was_live = record::read(old).is_live(now);
+                self.edit_table(|table| table.remove(place));
+                was_live
+            }
+        }
+    }
+
+    /// Does one bounded step of removing expired fields, and shows `expired` their names.
+    pub fn expire(&mut self, mut expired: impl FnMut(Element)) {
+        let (hash, now) = (self.get(), self.now);
+        match hash.form {
+            Form::Table(_) => {
+                self.edit_table(|table| table.expire(now, |old| expired(record::read(old).name)));
+            }
+            Form::Packed(packed) if packed.is_timed() => {
+                hash.stored().filter(|old| !old.is_live(now)).for_each(|old| expired(old.name));
+                self.editor.set_packed(&pack_timed(hash.iter(), NOT_DUE));
+            }
+            Form::Packed(_) => {}
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, name: &[u8], value: &[u8], lifetime: Lifetime) -> bool {
+        if let Lifetime::Until(deadline) = lifetime {
+            self.prepare_for(deadline);
+        }
+        let now = self.now;
+        match self.get().form {
+            Form::Table(table) => {
+                let (probe, old) = table.probe(name);
+                let old = old.map(record::read).filter(|old| old.is_live(now));
+                let (is_new, deadline) = (old.is_none(), lifetime.deadline(old));
+                self.edit_table(|table| record::write(table, probe, name, value, deadline));
+                is_new
+            }
+            Form::Packed(hash) => {
+                let (found, end) = (hash.find(name), hash.0.len());
+                let old = found.as_ref().and_then(|range| hash.field_at(range.start));
+                let old = old.filter(|old| old.is_live(now));
+                let (is_new, deadline) = (old.is_none(), lifetime.deadline(old));
+                let new =
+                    Field { name: Element::Bytes(name), value: Element::Bytes(value), deadline };
+                let elements = &pack(new)[..2 + usize::from(hash.is_timed())];
+
+                let (added, range) = (found.is_none(), found.unwrap_or(end..end));
+                let count = packed::count(hash.0) + usize::from(added);
+                let bytes = end - range.len() + packed::total_len(elements);
+                if !stays_packed(self.editor.kind() != Kind::HashTable, count, bytes) {
+                    self.unpack();
+                    return self.write_again(name, value, lifetime);
+                }
+                self.editor.replace(range, elements, added.into());
+                is_new
+            }
+        }
+    }
+
+    #[cold]
+    fn write_again(&mut self, name: &[u8], value: &[u8], lifetime: Lifetime) -> bool {
+        self.write(name, value, lifetime)
+    }
+
+    /// Gives a packed hash room for deadlines, and a due time no later than `deadline`.
+    fn prepare_for(&mut self, deadline: u64) {
+        self.expect_deadlines();
+        let hash = self.get();
+        match hash.form {
+            Form::Packed(packed) if !packed.is_timed() => {
+                self.editor.set_packed(&pack_timed(hash.stored(), deadline));
+            }
+            Form::Packed(packed) if packed.due().is_none_or(|due| deadline < due) => {
+                let (kind, Editor { dict, at }) = (self.editor.kind(), &mut self.editor);
+                dict.splice(at, kind, HEADER..HEADER + DEADLINE, DEADLINE, |room| {
+                    room.copy_from_slice(&deadline_bytes(deadline));
+                });
+            }
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn unpack(&mut self) {
+        let mut table = Members::new(self.editor.dict.hasher().clone());
+        for field in self.get().stored() {
+            let name = field.name.text();
+            let probe = table.probe(&name).0;
+            record::write(&mut table, probe, &name, &field.value.text(), field.deadline);
+        }
+        self.editor.set_object(Object::Hash(Box::new(table)));
+    }
+
+    #[inline]
+    fn edit_table(&mut self, change: impl FnOnce(&mut Members<Fields>)) {
+        self.editor.edit_object(|object| match object {
+            Object::Hash(table) => change(table),
+            _ => unreachable!("the hash is a table"),
+        });
+    }
+}
+
+/// Packs `fields` with their deadlines, under a due time no later than `due`.
+fn pack_timed<'a>(fields: impl Iterator<Item = Field<'a>>, mut due: u64) -> Vec<u8> {
+    let (mut bytes, mut header) = (vec![0; HEADER + DEADLINE], FLAG);
+    for field in fields {
+        pack(field).iter().for_each(|element| element.append_to(&mut bytes));
+        due = due.min(field.deadline.unwrap_or(NOT_DUE));
+        header += 1;
+    }
+    bytes[..HEADER].copy_from_slice(&header.to_le_bytes());
+    bytes[HEADER..HEADER + DEADLINE].copy_from_slice(&deadline_bytes(due));
+    bytes
+}
