@@ -7,6 +7,7 @@
 
 pub mod load;
 
+mod collections;
 mod contenders;
 mod options;
 mod rounds;

@@ -21,6 +21,12 @@ pub(crate) enum Suite {
     Memory,
     /// Like core, with memtier_benchmark from PATH as the client
     Memtier,
+    /// Like core, for the common commands of each type of collection
+    Collections,
+    /// Resident bytes per member of small and large collections
+    CollectionMemory,
+    /// The longest wait of another client while a huge set is deleted
+    Pauses,
 }
 
 /// Measures potsherd against Redis and Valkey, checks the replies, and prints Markdown tables.
@@ -94,6 +100,16 @@ pub struct Options {
     #[arg(long, help_heading = "Load", default_value_t = 90)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(0..=100))]
     pub(crate) get_percent: usize,
+
+    /// Members loaded for each type and size of collection
+    #[arg(long, help_heading = "Collections", default_value_t = 2_000_000)]
+    #[arg(value_parser = key_count())]
+    pub(crate) members: u32,
+
+    /// Members of the set that the pauses suite deletes
+    #[arg(long, help_heading = "Collections", value_name = "MEMBERS")]
+    #[arg(default_value_t = 10_000_000, value_parser = key_count())]
+    pub(crate) huge_set: u32,
 
     /// Value sizes that the memory suite averages over
     #[arg(long, help_heading = "Memory sweep", value_name = "SIZES", value_delimiter = ',')]

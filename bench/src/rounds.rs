@@ -65,6 +65,8 @@ pub(crate) struct TimedSuite<'a> {
     pub(crate) cases: Vec<Case<'a>>,
     /// The goals apply to the first.
     pub(crate) metrics: &'a [Metric],
+    /// A goal for the geometric mean of the cases' ratios.
+    pub(crate) mean_goal: Option<f64>,
 }
 
 impl TimedSuite<'_> {
@@ -97,6 +99,11 @@ impl TimedSuite<'_> {
                 rows: rows.collect(),
             };
             println!("{table}");
+            if let Some((goal, mean)) =
+                self.mean_goal.zip(table.mean_ratio()).filter(|_| index == 0)
+            {
+                println!("Geometric mean against the better peer: {mean:.2}x. Goal: {goal}x.\n");
+            }
         }
         Ok(())
     }

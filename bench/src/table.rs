@@ -20,10 +20,27 @@ pub(crate) struct Row {
     pub(crate) goal: Option<f64>,
 }
 
+impl Row {
+    fn ratio(&self, better: Better) -> f64 {
+        let peers = self.figures[1..].iter().map(|peer| peer.median);
+        better.ratio(self.figures[0].median, peers).expect("there is a peer")
+    }
+}
+
 impl Table {
+    /// The geometric mean of the rows' ratios.
+    pub(crate) fn mean_ratio(&self) -> Option<f64> {
+        let better = self.ranking()?;
+        let logarithms: f64 = self.rows.iter().map(|row| row.ratio(better).ln()).sum();
+        Some((logarithms / self.rows.len() as f64).exp())
+    }
+
+    fn ranking(&self) -> Option<Better> {
+        self.better.filter(|_| matches!(self.products[..], [Product::Potsherd, _, ..]))
+    }
+
     fn lines(&self) -> Vec<Vec<String>> {
-        let has_both_sides = matches!(self.products[..], [Product::Potsherd, _, ..]);
-        let better = self.better.filter(|_| has_both_sides);
+        let better = self.ranking();
         let has_goals = better.is_some() && self.rows.iter().any(|row| row.goal.is_some());
 
         let mut header = vec!["Case"];
@@ -35,8 +52,7 @@ impl Table {
             let mut line = vec![row.name.clone()];
             line.extend(row.figures.iter().map(figure));
             if let Some(better) = better {
-                let peers = row.figures[1..].iter().map(|peer| peer.median);
-                let ratio = better.ratio(row.figures[0].median, peers).expect("there is a peer");
+                let ratio = row.ratio(better);
                 line.push(format!("{ratio:.2}x"));
                 let verdict = |goal| match better.meets(ratio, goal) {
                     true => format!("{goal}x, met"),

@@ -69,7 +69,7 @@ fn sweep(contenders: &[Contender], options: &Options) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-fn row(name: String, overheads: &[f64], goal: Option<f64>) -> Row {
+pub(super) fn row(name: String, overheads: &[f64], goal: Option<f64>) -> Row {
     eprintln!("{name}: {overheads:.1?}");
     Row { name, figures: overheads.iter().map(|&bytes| Summary::of([bytes])).collect(), goal }
 }
@@ -117,7 +117,7 @@ impl Fleet {
 }
 
 /// Waits for the servers to finish rehashing and giving memory back.
-fn settled_resident_bytes(servers: &[Running]) -> Result<Vec<f64>> {
+pub(super) fn settled_resident_bytes(servers: &[Running]) -> Result<Vec<f64>> {
     let read = || -> Result<Vec<f64>> {
         let resident = |server: &Server| Ok(server.resident_bytes()? as f64);
         servers.iter().map(|running| running.with(resident)).collect()

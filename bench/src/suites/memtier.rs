@@ -28,6 +28,7 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
         setup: &[Strings::new(options).set()],
         cases: options.depths.iter().map(case).collect(),
         metrics: &[THROUGHPUT, EFFICIENCY],
+        mean_goal: None,
     };
     suite.run(contenders, options)
 }

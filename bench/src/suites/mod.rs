@@ -1,7 +1,9 @@
 //! The suites.
 
+mod collections;
 mod memory;
 mod memtier;
+mod pauses;
 mod speed;
 
 use anyhow::Result;
@@ -22,6 +24,9 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Shared => speed::shared(&contenders, options)?,
             Suite::Memory => memory::run(&contenders, options)?,
             Suite::Memtier => memtier::run(&contenders, options)?,
+            Suite::Collections => collections::speed(&contenders, options)?,
+            Suite::CollectionMemory => collections::memory(&contenders, options)?,
+            Suite::Pauses => pauses::run(&contenders, options)?,
         }
     }
     Ok(())

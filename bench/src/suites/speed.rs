@@ -30,6 +30,7 @@ pub(super) fn core(contenders: &[Contender], options: &Options) -> Result<()> {
         setup: &workload.setup,
         cases: depth_cases(&workload, CORE_GOALS, options),
         metrics: &[EFFICIENCY, THROUGHPUT, GENERATOR_COST],
+        mean_goal: None,
     };
     suite.run(contenders, options)
 }
@@ -51,6 +52,7 @@ pub(super) fn shared(contenders: &[Contender], options: &Options) -> Result<()> 
         setup: &workload.setup,
         cases,
         metrics: &[THROUGHPUT, EFFICIENCY, GENERATOR_COST],
+        mean_goal: None,
     };
     suite.run(contenders, options)
 }
@@ -68,7 +70,7 @@ fn depth_cases<'a>(
 }
 
 #[derive(Clone, Copy)]
-struct Load<'a> {
+pub(super) struct Load<'a> {
     mix: &'a [(usize, Operation)],
     connections: usize,
     depth: usize,
@@ -76,11 +78,11 @@ struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    fn new(mix: &'a [(usize, Operation)], depth: usize, options: &Options) -> Self {
+    pub(super) fn new(mix: &'a [(usize, Operation)], depth: usize, options: &Options) -> Self {
         Self { mix, connections: options.connections, depth, time: options.run_time }
     }
 
-    fn case(self, name: String, goal: Option<f64>) -> Case<'a> {
+    pub(super) fn case(self, name: String, goal: Option<f64>) -> Case<'a> {
         Case { name, goal, measure: Box::new(move |server, seed| self.measure(server, seed)) }
     }
 
