@@ -1,0 +1,173 @@
+//! The eviction sampler: it ranks a few keys at a time, and keeps the lowest in a pool.
+
+use potsherd_settings::{Policy, Settings};
+use potsherd_store::{Dict, Entry, Position, Walk};
+
+use crate::{Access, Db, Shard};
+
+const POOL: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    Nothing,
+    Volatile,
+    All,
+}
+
+impl Scope {
+    fn keys_in(self, dict: &Dict) -> usize {
+        match self {
+            Self::Nothing => 0,
+            Self::Volatile => dict.totals().volatile,
+            Self::All => dict.len(),
+        }
+    }
+
+    fn bytes_in(self, dict: &Dict) -> usize {
+        match self {
+            _ if self.keys_in(dict) == 0 => 0,
+            Self::All => dict.used_bytes(),
+            _ => dict.totals().volatile_bytes,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Oldest,
+    Rarest,
+    SoonestDue,
+    Random,
+}
+
+impl Order {
+    /// Lower ranks are evicted first.
+    #[inline]
+    fn rank(self, entry: &Entry, access: &Access, random: &mut fastrand::Rng) -> u64 {
+        let last_use = || u64::from(access.last_use(entry.access()));
+        match self {
+            Self::Oldest => last_use(),
+            Self::Rarest => u64::from(access.frequency(entry.access())) << 32 | last_use(),
+            Self::SoonestDue => entry.deadline().unwrap_or(u64::MAX),
+            Self::Random => random.u64(..),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    rank: u64,
+    db: Db,
+    at: Position,
+    /// What the rank came from. If it has changed, the key has been used since.
+    basis: (u32, Option<u64>),
+}
+
+pub(crate) struct Evictor {
+    scope: Scope,
+    order: Order,
+    samples: usize,
+    /// From the highest rank to the lowest.
+    pool: Vec<Candidate>,
+    /// By database.
+    walks: Vec<Walk>,
+}
+
+impl Evictor {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let (scope, order) = match settings.maxmemory_policy {
+            Policy::NoEviction => (Scope::Nothing, Order::Random),
+            Policy::AllKeysLru | Policy::AllKeysLrm => (Scope::All, Order::Oldest),
+            Policy::AllKeysLfu => (Scope::All, Order::Rarest),
+            Policy::AllKeysRandom => (Scope::All, Order::Random),
+            Policy::VolatileLru | Policy::VolatileLrm => (Scope::Volatile, Order::Oldest),
+            Policy::VolatileLfu => (Scope::Volatile, Order::Rarest),
+            Policy::VolatileRandom => (Scope::Volatile, Order::Random),
+            Policy::VolatileTtl => (Scope::Volatile, Order::SoonestDue),
+        };
+        let samples = settings.maxmemory_samples as usize;
+        Self { scope, order, samples, pool: Vec::new(), walks: Vec::new() }
+    }
+
+    pub(crate) fn forget(&mut self) {
+        self.pool.clear();
+    }
+}
+
+#[inline]
+fn offer(pool: &mut Vec<Candidate>, candidate: Candidate) {
+    if pool.len() == POOL && candidate.rank >= pool[0].rank {
+        return;
+    }
+    pool.retain(|known| (known.db, known.at) != (candidate.db, candidate.at));
+    if pool.len() == POOL {
+        pool.remove(0);
+    }
+    pool.insert(pool.partition_point(|known| known.rank >= candidate.rank), candidate);
+}
+
+impl Shard {
+    /// How much memory the policy could free here.
+    pub fn evictable_bytes(&self) -> usize {
+        self.dbs.iter().map(|dict| self.evictor.scope.bytes_in(dict)).sum()
+    }
+
+    /// The rank of the next victim, for comparing with other shards. The lowest should go first.
+    pub fn victim_rank(&mut self) -> Option<u64> {
+        let rank = self.choose_victim()?.rank;
+        Some(if self.evictor.order == Order::Random { 0 } else { rank })
+    }
+
+    /// Evicts one key, and returns the bytes that it held.
+    pub fn evict_one(&mut self) -> Option<usize> {
+        let Candidate { db, at, .. } = self.choose_victim()?;
+        self.evictor.pool.pop();
+        let entry = self.dbs[usize::from(db)].get(at);
+        let bytes = entry.footprint();
+        if self.is_live(&entry) {
+            self.dbs[usize::from(db)].remove(at, None);
+            self.stats.evicted += 1;
+        } else {
+            self.expire(db, at);
+        }
+        Some(bytes)
+    }
+
+    /// Leaves the victim at the end of the pool.
+    fn choose_victim(&mut self) -> Option<Candidate> {
+        loop {
+            self.sample()?;
+            while let Some(&candidate) = self.evictor.pool.last() {
+                let (dict, at) = (&self.dbs[usize::from(candidate.db)], candidate.at);
+                if dict.holds(at) && basis_of(&dict.get(at)) == candidate.basis {
+                    return Some(candidate);
+                }
+                self.evictor.pool.pop();
+            }
+        }
+    }
+
+    /// Offers the pool some keys of one database, chosen in proportion to its size.
+    fn sample(&mut self) -> Option<()> {
+        let Evictor { scope, order, samples, ref mut pool, ref mut walks } = self.evictor;
+        let keys: usize = self.dbs.iter().map(|dict| scope.keys_in(dict)).sum();
+        let mut chosen = (keys > 0).then(|| self.random.usize(..keys))?;
+        let db = self.dbs.iter().position(|dict| {
+            let passed = chosen.checked_sub(scope.keys_in(dict));
+            passed.map(|rest| chosen = rest).is_none()
+        })?;
+        walks.resize(self.dbs.len(), Walk::default());
+        self.dbs[db].sample(&mut walks[db], samples, scope == Scope::Volatile, |at, entry| {
+            let is_expired = entry.deadline().is_some_and(|deadline| deadline < self.now);
+            let rank =
+                if is_expired { 0 } else { order.rank(&entry, &self.access, &mut self.random) };
+            offer(pool, Candidate { rank, db: db as Db, at, basis: basis_of(&entry) });
+        });
+        Some(())
+    }
+}
+
+#[inline]
+fn basis_of(entry: &Entry) -> (u32, Option<u64>) {
+    (entry.access(), entry.deadline())
+}

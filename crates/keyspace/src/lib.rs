@@ -1,0 +1,16 @@
+//! A shard: one slice of every database, with its own expiry and eviction samplers.
+//!
+//! A shard is `Send`, reads no clock and does no I/O. Its background work comes in bounded steps.
+#![forbid(unsafe_code)]
+
+mod access;
+mod eviction;
+mod expiry;
+mod place;
+mod shard;
+#[cfg(test)]
+mod tests;
+
+pub use access::Access;
+pub use place::{EventClass, Place};
+pub use shard::{Db, Shard, Stats};

@@ -1,0 +1,146 @@
+//! Changing one key.
+
+use std::ops::Range;
+
+use potsherd_store::{Dict, Entry, Key, Kind, Position, Value};
+
+use crate::{Db, Shard};
+
+/// The groups of keyspace events that `notify-keyspace-events` chooses among.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventClass {
+    Generic,
+    String,
+    List,
+    Set,
+    Hash,
+    SortedSet,
+}
+
+/// A key that has been looked up for writing, whether or not it exists.
+pub struct Place<'a> {
+    pub(crate) shard: &'a mut Shard,
+    pub(crate) db: Db,
+    pub(crate) key: Key<'a>,
+    pub(crate) at: Option<Position>,
+}
+
+impl Place<'_> {
+    #[inline(always)]
+    pub fn get(&self) -> Option<Entry<'_>> {
+        self.at.map(|at| self.shard.dbs[usize::from(self.db)].get(at))
+    }
+
+    #[inline]
+    pub fn exists(&self) -> bool {
+        self.at.is_some()
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> Option<u64> {
+        self.get()?.deadline()
+    }
+
+    #[inline(always)]
+    pub fn put(&mut self, kind: Kind, bytes: &[u8], deadline: Option<u64>) {
+        self.store(|dict, key, at| dict.put(key, at, kind, bytes, deadline));
+    }
+
+    pub fn put_value(&mut self, value: Value, deadline: Option<u64>) {
+        self.store(|dict, key, at| dict.put_value(key, at, value, deadline));
+    }
+
+    fn set_deadline(&mut self, deadline: Option<u64>) {
+        if let Some(at) = &mut self.at {
+            self.shard.dbs[usize::from(self.db)].set_deadline(at, deadline);
+        }
+    }
+
+    /// Replaces `range` of the value with `len` bytes that `fill` writes. A missing key is empty.
+    pub fn splice(
+        &mut self,
+        kind: Kind,
+        range: Range<usize>,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) {
+        self.store(|dict, key, at| {
+            let mut at = at.unwrap_or_else(|| dict.put(key, None, kind, &[], None));
+            dict.splice(&mut at, kind, range, len, fill);
+            at
+        });
+    }
+
+    /// Returns whether the key existed.
+    #[inline]
+    pub fn remove(&mut self) -> bool {
+        let dict = &mut self.shard.dbs[usize::from(self.db)];
+        self.at.take().map(|at| dict.remove(at, Some(self.key.hash))).is_some()
+    }
+
+    pub fn take(&mut self) -> Option<Value> {
+        let dict = &mut self.shard.dbs[usize::from(self.db)];
+        self.at.take().map(|at| dict.take(at, self.key.hash))
+    }
+
+    /// Announces a change under Redis's name for it. Every write that succeeds ends here.
+    #[inline(always)]
+    pub fn notify(&mut self, _class: EventClass, _event: &'static str) {
+        self.shard.stats.changes += 1;
+        if let Some((record, at)) = self.shard.access.after_change().zip(self.at) {
+            self.shard.dbs[usize::from(self.db)].set_access(at, record);
+        }
+    }
+
+    /// Removes the key as DEL does. Returns whether it existed.
+    #[inline]
+    pub fn delete(&mut self) -> bool {
+        let existed = self.remove();
+        if existed {
+            self.notify(EventClass::Generic, "del");
+        }
+        existed
+    }
+
+    /// Sets the deadline of an existing key as EXPIRE does: one in the past deletes it.
+    pub fn expire_at(&mut self, deadline: u64) {
+        if self.has_passed(deadline) {
+            self.delete();
+        } else {
+            self.set_deadline(Some(deadline));
+            self.notify(EventClass::Generic, "expire");
+        }
+    }
+
+    /// Clears the deadline as PERSIST does. Returns whether there was one.
+    pub fn persist(&mut self) -> bool {
+        let had_deadline = self.deadline().is_some();
+        if had_deadline {
+            self.set_deadline(None);
+            self.notify(EventClass::Generic, "persist");
+        }
+        had_deadline
+    }
+
+    #[inline]
+    pub fn has_passed(&self, deadline: u64) -> bool {
+        deadline <= self.shard.now
+    }
+
+    /// Counts the lookup as a hit or a miss, for a command that reads what it changes.
+    #[inline]
+    pub fn counted(self) -> Self {
+        let stats = &mut self.shard.stats;
+        *(if self.at.is_some() { &mut stats.hits } else { &mut stats.misses }) += 1;
+        self
+    }
+
+    #[inline(always)]
+    fn store(&mut self, write: impl FnOnce(&mut Dict, Key, Option<Position>) -> Position) {
+        let dict = &mut self.shard.dbs[usize::from(self.db)];
+        let at = write(dict, self.key, self.at);
+        if self.at.replace(at).is_none() {
+            dict.set_access(at, self.shard.access.of_new_key());
+        }
+    }
+}

@@ -1,0 +1,199 @@
+use potsherd_settings::Settings;
+use potsherd_store::{Dict, Entry, Key, KeyHasher, Position};
+
+use crate::eviction::Evictor;
+use crate::{Access, Place};
+
+/// A database's number.
+pub type Db = u16;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stats {
+    pub hits: u64,
+    pub misses: u64,
+    pub expired: u64,
+    pub evicted: u64,
+    pub changes: u64,
+}
+
+pub struct Shard {
+    index: usize,
+    /// Grows to the highest database that has been used.
+    pub(crate) dbs: Vec<Dict>,
+    /// Flushed databases whose memory has yet to go back.
+    flushed: Vec<Dict>,
+    hasher: KeyHasher,
+    /// Milliseconds since the Unix epoch.
+    pub(crate) now: u64,
+    pub(crate) access: Access,
+    pub(crate) evictor: Evictor,
+    /// The database that the expiry sampler has reached.
+    pub(crate) sweeping: usize,
+    pub(crate) random: fastrand::Rng,
+    pub stats: Stats,
+}
+
+impl Shard {
+    pub fn new(index: usize, hasher: KeyHasher, settings: &Settings) -> Self {
+        Self {
+            index,
+            dbs: Vec::new(),
+            flushed: Vec::new(),
+            random: fastrand::Rng::with_seed(hasher.hash(&index.to_le_bytes())),
+            hasher,
+            now: 0,
+            access: Access::new(settings, 0),
+            evictor: Evictor::new(settings),
+            sweeping: 0,
+            stats: Stats::default(),
+        }
+    }
+
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    pub fn configure(&mut self, settings: &Settings) {
+        self.access = Access::new(settings, self.now);
+        self.evictor = Evictor::new(settings);
+    }
+
+    #[inline]
+    pub fn set_time(&mut self, now: u64) {
+        self.now = now;
+        self.access.set_time(now);
+    }
+
+    pub fn access(&self) -> Access {
+        self.access
+    }
+
+    pub fn random(&mut self) -> &mut fastrand::Rng {
+        &mut self.random
+    }
+
+    /// A database as it is, expired keys included.
+    #[inline(always)]
+    pub fn dict(&self, db: Db) -> Option<&Dict> {
+        self.dbs.get(usize::from(db))
+    }
+
+    pub fn dicts(&self) -> &[Dict] {
+        &self.dbs
+    }
+
+    /// Looks a key up for reading, and counts the hit or miss.
+    #[inline(always)]
+    pub fn read(&mut self, db: Db, key: Key, touch: bool) -> Option<Entry<'_>> {
+        let Some(at) = self.find(db, key, touch) else {
+            self.stats.misses += 1;
+            return None;
+        };
+        self.stats.hits += 1;
+        Some(self.dbs[usize::from(db)].get(at))
+    }
+
+    /// Looks a key up without leaving any trace. An expired key is hidden, but stays.
+    #[inline]
+    pub fn peek(&self, db: Db, key: Key) -> Option<Entry<'_>> {
+        let dict = self.dict(db)?;
+        dict.find(key).map(|at| dict.get(at)).filter(|entry| self.is_live(entry))
+    }
+
+    /// Looks a key up for writing.
+    #[inline(always)]
+    pub fn place<'a>(&'a mut self, db: Db, key: Key<'a>, touch: bool) -> Place<'a> {
+        self.open(db);
+        let at = self.find(db, key, touch);
+        Place { shard: self, db, key, at }
+    }
+
+    #[inline(always)]
+    pub fn is_live(&self, entry: &Entry) -> bool {
+        entry.deadline().is_none_or(|deadline| deadline >= self.now)
+    }
+
+    pub fn random_key(&mut self, db: Db) -> Option<&[u8]> {
+        let at = loop {
+            let dict = self.dbs.get(usize::from(db))?;
+            let at = dict.random(&mut self.random)?;
+            if self.is_live(&dict.get(at)) {
+                break at;
+            }
+            self.expire(db, at);
+            // Random picks alone would be slow to get through a mass of expired keys.
+            self.expire_some();
+        };
+        Some(self.dbs[usize::from(db)].get(at).name())
+    }
+
+    /// Empties a database at once. Its memory goes back through `reclaim_some`.
+    pub fn flush(&mut self, db: Db) {
+        if let Some(dict) = self.dbs.get_mut(usize::from(db)).filter(|dict| !dict.is_empty()) {
+            self.stats.changes += dict.len() as u64;
+            let mut old = std::mem::replace(dict, Dict::new(self.hasher.clone()));
+            old.discard();
+            self.flushed.push(old);
+            self.evictor.forget();
+        }
+    }
+
+    pub fn swap(&mut self, first: Db, second: Db) {
+        self.open(first.max(second));
+        self.dbs.swap(first.into(), second.into());
+        self.stats.changes += 1;
+        self.evictor.forget();
+    }
+
+    /// What the keys need, and what is yet to be freed.
+    pub fn used_bytes(&self) -> usize {
+        self.dbs.iter().map(Dict::used_bytes).sum::<usize>() + self.freeing_bytes()
+    }
+
+    /// The part of `used_bytes` that `reclaim_some` will free.
+    pub fn freeing_bytes(&self) -> usize {
+        self.flushed.iter().map(Dict::used_bytes).sum()
+    }
+
+    pub fn resident_bytes(&self) -> usize {
+        self.dbs.iter().chain(&self.flushed).map(Dict::resident_bytes).sum()
+    }
+
+    /// Does one bounded step of giving memory back. Returns whether there may be more to do.
+    pub fn reclaim_some(&mut self) -> bool {
+        let Some(dict) = self.flushed.last_mut() else {
+            return self.dbs.iter_mut().any(|dict| dict.tidy(&mut self.random));
+        };
+        if !dict.discard() {
+            self.flushed.pop();
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn find(&mut self, db: Db, key: Key, touch: bool) -> Option<Position> {
+        let dict = self.dbs.get(usize::from(db))?;
+        let at = dict.find(key)?;
+        let entry = dict.get(at);
+        if !self.is_live(&entry) {
+            self.expire(db, at);
+            return None;
+        }
+        if touch {
+            let record = self.access.after_use(entry.access(), &mut self.random);
+            // Most uses change nothing, and then the cache line stays clean.
+            if record != entry.access() {
+                self.dbs[usize::from(db)].set_access(at, record);
+            }
+        }
+        Some(at)
+    }
+
+    #[inline(always)]
+    fn open(&mut self, db: Db) {
+        if usize::from(db) >= self.dbs.len() {
+            self.dbs.resize_with(usize::from(db) + 1, || Dict::new(self.hasher.clone()));
+        }
+    }
+}

@@ -1,0 +1,102 @@
+use std::ops::Range;
+
+use potsherd_settings::{Policy, Settings};
+use potsherd_store::{KeyHasher, Kind};
+
+use crate::{EventClass, Shard};
+
+const START: u64 = 1_800_000_000_000;
+
+struct Fixture {
+    shard: Shard,
+    hasher: KeyHasher,
+}
+
+impl Fixture {
+    fn new(maxmemory_policy: Policy) -> Self {
+        let hasher = KeyHasher::from_seed(3);
+        let settings = Settings { maxmemory_policy, ..Settings::default() };
+        let mut shard = Shard::new(0, hasher.clone(), &settings);
+        shard.set_time(START);
+        Self { shard, hasher }
+    }
+
+    fn write(&mut self, keys: Range<u32>, deadline: Option<u64>) {
+        for name in keys.map(u32::to_le_bytes) {
+            let mut place = self.shard.place(0, self.hasher.key(&name), true);
+            place.put(Kind::String, b"value", deadline);
+            place.notify(EventClass::String, "set");
+        }
+    }
+
+    /// Returns how many of the keys exist.
+    fn read(&mut self, keys: Range<u32>) -> usize {
+        let names = keys.map(u32::to_le_bytes);
+        names.filter(|name| self.shard.read(0, self.hasher.key(name), true).is_some()).count()
+    }
+
+    fn evict(&mut self, keys: usize) -> usize {
+        (0..keys).map_while(|_| self.shard.evict_one()).count()
+    }
+}
+
+#[test]
+fn a_key_lives_through_its_last_millisecond() {
+    let mut fixture = Fixture::new(Policy::NoEviction);
+    fixture.write(0..1, Some(START + 5));
+    fixture.shard.set_time(START + 5);
+    assert_eq!(fixture.read(0..1), 1);
+    fixture.shard.set_time(START + 6);
+    assert_eq!((fixture.read(0..1), fixture.shard.stats.expired), (0, 1));
+}
+
+#[test]
+fn one_pass_of_the_sampler_takes_every_due_key_and_no_other() {
+    let mut fixture = Fixture::new(Policy::NoEviction);
+    fixture.write(0..20_000, Some(START + 5));
+    fixture.write(20_000..40_000, Some(START + 6));
+    fixture.shard.set_time(START + 6);
+    let steps = std::iter::from_fn(|| fixture.shard.expire_some().then_some(())).count();
+    assert!(steps > 5, "the work comes in steps, not {steps}");
+    assert_eq!((fixture.shard.stats.expired, fixture.read(20_000..40_000)), (20_000, 20_000));
+}
+
+#[test]
+fn reads_protect_keys_under_lru_and_lfu_but_not_lrm() {
+    for (policy, survivors) in [
+        (Policy::AllKeysLru, 990..1001),
+        (Policy::AllKeysLfu, 990..1001),
+        (Policy::AllKeysLrm, 400..600),
+        (Policy::AllKeysRandom, 400..600),
+    ] {
+        let mut fixture = Fixture::new(policy);
+        fixture.write(0..10_000, None);
+        fixture.shard.set_time(START + 2000);
+        fixture.read(0..1000);
+        fixture.evict(5000);
+        let left = fixture.read(0..1000);
+        assert!(survivors.contains(&left), "{policy} left {left}");
+    }
+}
+
+#[test]
+fn volatile_policies_take_only_keys_with_deadlines_and_ttl_takes_the_soonest() {
+    let mut fixture = Fixture::new(Policy::VolatileTtl);
+    fixture.write(0..5000, None);
+    fixture.write(5000..5500, Some(START + 1000));
+    fixture.write(5500..6000, Some(START + 9000));
+    fixture.evict(300);
+    assert_eq!(fixture.read(5500..6000), 500);
+    assert_eq!((fixture.evict(9999), fixture.read(0..5000)), (700, 5000));
+    assert_eq!(fixture.shard.evictable_bytes(), 0);
+}
+
+#[test]
+fn a_flush_gives_all_memory_back() {
+    let mut fixture = Fixture::new(Policy::NoEviction);
+    fixture.write(0..50_000, None);
+    fixture.shard.flush(0);
+    assert_eq!((fixture.read(0..50_000), fixture.shard.used_bytes()), (0, 0));
+    while fixture.shard.reclaim_some() {}
+    assert_eq!(fixture.shard.resident_bytes(), 0);
+}
