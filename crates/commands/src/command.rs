@@ -1,0 +1,253 @@
+//! One row of the command table.
+
+use potsherd_resp::Reply;
+
+use crate::error::{Error, Result};
+use crate::key_spec::KeySpec;
+use crate::{Args, Context, Counter};
+
+pub(crate) type Handler = fn(&mut Context, &Args, &mut Reply) -> Result;
+
+bitflags::bitflags! {
+    /// COMMAND INFO reports these by name, up to `ALLOW_BUSY`. The rest are for the engine.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Flags: u32 {
+        const WRITE = 1;
+        const READONLY = 1 << 1;
+        const DENYOOM = 1 << 2;
+        const ADMIN = 1 << 3;
+        const PUBSUB = 1 << 4;
+        const NOSCRIPT = 1 << 5;
+        const BLOCKING = 1 << 6;
+        const LOADING = 1 << 7;
+        const STALE = 1 << 8;
+        const SKIP_MONITOR = 1 << 9;
+        const SKIP_SLOWLOG = 1 << 10;
+        const FAST = 1 << 11;
+        const NO_AUTH = 1 << 12;
+        const NO_MANDATORY_KEYS = 1 << 13;
+        const NO_MULTI = 1 << 14;
+        const MOVABLEKEYS = 1 << 15;
+        const ALLOW_BUSY = 1 << 16;
+        /// The reply can be as large as a whole collection, so a batch holds few of these.
+        const LONG_REPLY = 1 << 17;
+        /// It can store far more than its arguments, so under a memory limit it ends its batch.
+        const AMPLIFIES = 1 << 18;
+        /// It changes how later commands are planned.
+        const ENDS_BATCH = 1 << 19;
+    }
+
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Categories: u32 {
+        const KEYSPACE = 1;
+        const READ = 1 << 1;
+        const WRITE = 1 << 2;
+        const SET = 1 << 3;
+        const SORTEDSET = 1 << 4;
+        const LIST = 1 << 5;
+        const HASH = 1 << 6;
+        const STRING = 1 << 7;
+        const PUBSUB = 1 << 8;
+        const ADMIN = 1 << 9;
+        const FAST = 1 << 10;
+        const SLOW = 1 << 11;
+        const BLOCKING = 1 << 12;
+        const DANGEROUS = 1 << 13;
+        const CONNECTION = 1 << 14;
+        const TRANSACTION = 1 << 15;
+        const SCRIPTING = 1 << 16;
+    }
+}
+
+/// How a command reaches the shards that it needs.
+#[derive(Clone, Copy)]
+pub enum Route {
+    /// It goes to the shard that has its keys, or borrows them all if they are on several.
+    Keys,
+    /// It is run once for each key, with the arguments that follow that key.
+    PerKey(Join),
+    /// It is run once on every shard.
+    EveryShard(Join),
+    /// Its arguments decide.
+    Chosen(fn(&Args) -> Reach),
+    /// It runs on the connection's own core, after the commands before it, with no shard.
+    Session,
+}
+
+impl Route {
+    /// It borrows every shard.
+    pub(crate) const ALL_SHARDS: Self = Self::Chosen(|_| Reach::All);
+}
+
+#[derive(Clone, Copy)]
+pub enum Reach {
+    Anywhere,
+    Shard(usize),
+    All,
+}
+
+/// How the replies of a command that was run in pieces become one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Join {
+    /// Each is an element of an array, whose header the command does not write.
+    Elements,
+    /// Each is an array, and they are run together.
+    Concatenate,
+    /// Each is a count.
+    Sum,
+    /// All are alike, unless one is an error.
+    Agree,
+}
+
+#[derive(Clone, Copy)]
+pub struct Command {
+    /// In lower case. A subcommand's is `parent|child`.
+    pub name: &'static str,
+    /// As Redis counts: with the name, and negative for "at least".
+    pub(crate) arity: i32,
+    pub flags: Flags,
+    pub route: Route,
+    pub(crate) handler: Handler,
+    pub(crate) keys: &'static [KeySpec],
+    pub(crate) categories: Categories,
+    pub(crate) tips: &'static [&'static str],
+    pub(crate) group: &'static str,
+    pub(crate) since: &'static str,
+    pub(crate) syntax: &'static str,
+    pub(crate) summary: &'static str,
+    /// Its index in the table.
+    pub id: u16,
+    /// How many of a request's arguments are its name: two for a subcommand.
+    pub name_len: u8,
+    /// Whether its first argument is its only key.
+    pub has_one_key: bool,
+    pub(crate) has_subcommands: bool,
+}
+
+impl Command {
+    pub(crate) const fn new(name: &'static str, arity: i32, handler: Handler) -> Self {
+        Self {
+            name,
+            arity,
+            flags: Flags::empty(),
+            route: Route::Keys,
+            handler,
+            keys: &[],
+            categories: Categories::empty(),
+            tips: &[],
+            group: "",
+            since: "",
+            syntax: "",
+            summary: "",
+            id: 0,
+            name_len: 1,
+            has_one_key: false,
+            has_subcommands: false,
+        }
+    }
+
+    /// A command that does nothing without a subcommand.
+    pub(crate) const fn parent(name: &'static str) -> Self {
+        Self::new(name, -2, |cx, _, _| Err(cx.wrong_arity()))
+    }
+
+    pub(crate) const fn with(mut self, flags: Flags) -> Self {
+        self.flags = self.flags.union(flags);
+        self
+    }
+
+    pub(crate) const fn reads(self) -> Self {
+        self.with(Flags::READONLY)
+    }
+
+    /// It writes, and is allowed when memory is full.
+    pub(crate) const fn writes(self) -> Self {
+        self.with(Flags::WRITE)
+    }
+
+    /// It writes, and needs memory to do so.
+    pub(crate) const fn stores(self) -> Self {
+        self.writes().with(Flags::DENYOOM)
+    }
+
+    pub(crate) const fn fast(self) -> Self {
+        self.with(Flags::FAST)
+    }
+
+    /// It is allowed while the data is loading or stale.
+    pub(crate) const fn anytime(self) -> Self {
+        self.with(Flags::LOADING).with(Flags::STALE)
+    }
+
+    pub(crate) const fn session(self) -> Self {
+        self.anytime().with(Flags::NOSCRIPT).route(Route::Session)
+    }
+
+    pub(crate) const fn route(mut self, route: Route) -> Self {
+        self.route = route;
+        self
+    }
+
+    pub(crate) const fn keys(mut self, keys: &'static [KeySpec]) -> Self {
+        self.keys = keys;
+        self
+    }
+
+    /// Adds to the ACL categories that its flags and its family imply.
+    pub(crate) const fn acl(mut self, categories: Categories) -> Self {
+        self.categories = self.categories.union(categories);
+        self
+    }
+
+    /// Hints for cluster clients, beyond those that its route implies.
+    pub(crate) const fn tips(mut self, tips: &'static [&'static str]) -> Self {
+        self.tips = tips;
+        self
+    }
+
+    /// In `syntax`, `[x]` is optional, `(x)` is a group, `|` is a choice, `...` repeats what it
+    /// follows, and capitals are literal.
+    pub(crate) const fn doc(
+        mut self,
+        since: &'static str,
+        syntax: &'static str,
+        summary: &'static str,
+    ) -> Self {
+        (self.since, self.syntax, self.summary) = (since, syntax, summary);
+        self
+    }
+
+    /// `len` counts the name too.
+    #[inline(always)]
+    pub(crate) fn accepts(&self, len: usize) -> bool {
+        len as i64 == i64::from(self.arity) || (self.arity < 0 && len >= -self.arity as usize)
+    }
+
+    /// The indexes of the keys among `args`, or `None` if the arguments make no sense.
+    pub fn key_indexes(&self, args: &Args) -> Option<impl Iterator<Item = usize>> {
+        let ranges = self.keys.iter().map(|spec| spec.indexes(args, self.name_len));
+        ranges.clone().all(|range| range.is_some()).then(|| ranges.flatten().flatten())
+    }
+
+    /// How many arguments go with each key of a per-key command.
+    pub fn key_step(&self) -> usize {
+        self.keys.first().map_or(1, KeySpec::step)
+    }
+
+    /// Runs the command, and writes its reply or its error.
+    #[inline(always)]
+    pub fn execute(&'static self, cx: &mut Context, args: &Args, reply: &mut Reply) {
+        cx.command = self;
+        let start = reply.mark();
+        let outcome = if self.flags.contains(Flags::DENYOOM) && cx.is_full() {
+            Err(Error::OutOfMemory)
+        } else {
+            (self.handler)(cx, args, reply)
+        };
+        if let Err(error) = outcome {
+            reply.truncate(start);
+            reply.error(error);
+            cx.counters.add(Counter::Errors, 1);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What a running command can reach.
+
+use potsherd_keyspace::{Db, Place, Shard};
+use potsherd_settings::Settings;
+use potsherd_store::{Entry, Key};
+
+use crate::args::integer_in;
+use crate::error::{Error, Result};
+use crate::{ClientAddress, Command, Counters, Server, Session};
+
+/// Something for a connection, which may be on another core.
+#[derive(Debug)]
+pub struct Mail {
+    pub to: ClientAddress,
+    pub letter: Letter,
+}
+
+#[derive(Debug)]
+pub enum Letter {
+    Close,
+}
+
+pub struct Context<'a> {
+    /// The shards that the command's route asked for, in order.
+    pub shards: &'a mut [Box<Shard>],
+    pub server: &'a Server,
+    pub settings: &'a Settings,
+    pub counters: &'a Counters,
+    /// Only a command that runs on its connection's own core has this.
+    pub session: Option<&'a mut Session>,
+    pub outbox: &'a mut Vec<Mail>,
+    pub command: &'static Command,
+    pub db: Db,
+    /// Whether lookups count as uses, for eviction.
+    pub touch: bool,
+    /// Milliseconds since the Unix epoch.
+    pub now: u64,
+}
+
+impl Context<'_> {
+    /// Looks a key up for its value.
+    #[inline(always)]
+    pub(crate) fn read(&mut self, key: Key) -> Option<Entry<'_>> {
+        let (db, touch) = (self.db, self.touch);
+        self.shard_of(key).read(db, key, touch)
+    }
+
+    /// Looks a key up for facts about it, which is not a use of it.
+    pub(crate) fn inspect(&mut self, key: Key) -> Option<Entry<'_>> {
+        let db = self.db;
+        self.shard_of(key).read(db, key, false)
+    }
+
+    /// Looks again at a key that was read, so that a command can hold several at once.
+    pub(crate) fn peek(&self, key: Key) -> Option<Entry<'_>> {
+        self.shards[self.index_of(key)].peek(self.db, key)
+    }
+
+    #[inline(always)]
+    pub(crate) fn write<'s>(&'s mut self, key: Key<'s>) -> Place<'s> {
+        self.write_in(self.db, key)
+    }
+
+    #[inline(always)]
+    pub(crate) fn write_in<'s>(&'s mut self, db: Db, key: Key<'s>) -> Place<'s> {
+        let touch = self.touch;
+        self.shard_of(key).place(db, key, touch)
+    }
+
+    #[inline(always)]
+    pub(crate) fn shard_of(&mut self, key: Key) -> &mut Shard {
+        &mut self.shards[self.index_of(key)]
+    }
+
+    pub(crate) fn session(&mut self) -> &mut Session {
+        self.session.as_mut().expect("the command's route provides its session")
+    }
+
+    pub(crate) fn parse_db(&self, text: &[u8]) -> Result<Db> {
+        let index = integer_in(text, i32::MIN.into()..=i32::MAX.into())?;
+        Db::try_from(index).ok().filter(|db| *db < self.settings.databases).ok_or(Error::NoSuchDb)
+    }
+
+    pub(crate) fn wrong_arity(&self) -> Error {
+        Error::Arity(self.command.name)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_full(&self) -> bool {
+        self.shards.iter().any(|shard| shard.dict(self.db).is_some_and(|dict| dict.is_full()))
+    }
+
+    #[inline(always)]
+    fn index_of(&self, key: Key) -> usize {
+        if let [only] = &*self.shards {
+            debug_assert_eq!(only.index(), self.server.placement.shard_of(key));
+            return 0;
+        }
+        self.search_for(key)
+    }
+
+    #[inline(never)]
+    fn search_for(&self, key: Key) -> usize {
+        let owner = self.server.placement.shard_of(key);
+        let found = self.shards.binary_search_by_key(&owner, |shard| shard.index());
+        found.expect("the command's route provides the shards of its keys")
+    }
+}

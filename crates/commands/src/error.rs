@@ -1,0 +1,55 @@
+//! Error replies. Their texts are Redis's, because clients match on them.
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("ERR syntax error")]
+    Syntax,
+    #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
+    WrongType,
+    #[error("ERR value is not an integer or out of range")]
+    NotInteger,
+    #[error("ERR value is not a valid float")]
+    NotFloat,
+    #[error("ERR value is out of range, value must between {0} and {1}")]
+    OutOfRange(i64, i64),
+    #[error("ERR increment or decrement would overflow")]
+    Overflow,
+    #[error("ERR increment would produce NaN or Infinity")]
+    NotFinite,
+    #[error("ERR wrong number of arguments for '{0}' command")]
+    Arity(&'static str),
+    #[error("ERR invalid expire time in '{0}' command")]
+    InvalidExpiry(&'static str),
+    #[error("ERR no such key")]
+    NoSuchKey,
+    #[error("ERR DB index is out of range")]
+    NoSuchDb,
+    #[error("ERR source and destination objects are the same")]
+    SameObject,
+    #[error("ERR string exceeds maximum allowed size (proto-max-bulk-len)")]
+    StringTooLong,
+    #[error("OOM command not allowed when used memory > 'maxmemory'.")]
+    OutOfMemory,
+    #[error("NOAUTH Authentication required.")]
+    NoAuth,
+    #[error("WRONGPASS invalid username-password pair or user is disabled.")]
+    WrongPassword,
+    #[error("ERR Protocol error: {0}")]
+    Protocol(#[from] potsherd_resp::ProtocolError),
+    /// A message that only one place gives.
+    #[error("ERR {0}")]
+    Plain(&'static str),
+    /// The same, with a code other than `ERR` at its start.
+    #[error("{0}")]
+    Coded(&'static str),
+    /// The same, with details filled in.
+    #[error("ERR {0}")]
+    Worded(String),
+}
+
+/// A client's word as it is quoted back in an error: as text, and cut short.
+pub(crate) fn quoted(word: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(&word[..word.len().min(128)])
+}

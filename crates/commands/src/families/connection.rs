@@ -1,0 +1,139 @@
+//! Opening, setting up and closing a connection.
+
+use potsherd_resp::{Protocol, parse_integer};
+use subtle::ConstantTimeEq;
+
+use super::client::client_name;
+use super::server::REDIS_VERSION;
+use crate::Session;
+use crate::error::quoted;
+use crate::prelude::*;
+
+const BEFORE_AUTH: Flags = Flags::NO_AUTH.union(Flags::ALLOW_BUSY).union(Flags::FAST);
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    Command::new("ping", -1, ping).fast()
+        .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+        .doc("1.0.0", "[message]", "Replies PONG, or with the message."),
+    Command::new("echo", 2, ping).anytime().fast()
+        .doc("1.0.0", "message", "Replies with the message."),
+    Command::new("hello", -1, hello).session().with(BEFORE_AUTH)
+        .doc("6.0.0", "[version [AUTH username password] [SETNAME name]]",
+            "Chooses the protocol version, and describes the server."),
+    Command::new("auth", -2, auth).session().with(BEFORE_AUTH)
+        .doc("1.0.0", "[username] password", "Proves that the client knows the password."),
+    Command::new("select", 2, select).anytime().fast().route(Route::Session)
+        .doc("1.0.0", "index", "Chooses the database for later commands."),
+    Command::new("reset", 1, reset).session().with(BEFORE_AUTH)
+        .doc("6.2.0", "", "Makes the connection as it was when it opened."),
+    Command::new("quit", -1, quit).session().with(BEFORE_AUTH)
+        .doc("1.0.0", "", "Ends the connection after its replies."),
+];
+
+fn ping(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    match args.len() {
+        0 => reply.status("PONG"),
+        1 => reply.bulk(args.at(0)),
+        _ => return Err(cx.wrong_arity()),
+    }
+    Ok(())
+}
+
+fn log_in(cx: &mut Context, user: &[u8], password: &[u8]) -> Result {
+    let expected = cx.settings.requirepass.as_bytes();
+    if user != b"default" || !(expected.is_empty() || expected.ct_eq(password).into()) {
+        return Err(Error::WrongPassword);
+    }
+    cx.session().authenticated = true;
+    Ok(())
+}
+
+fn auth(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    match args.len() {
+        1 if cx.settings.requirepass.is_empty() => {
+            return Err(Error::Plain(
+                "AUTH <password> called without any password configured for the default user. \
+                 Are you sure your configuration is correct?",
+            ));
+        }
+        1 => log_in(cx, b"default", args.at(0))?,
+        2 => log_in(cx, args.at(0), args.at(1))?,
+        _ => return Err(Error::Syntax),
+    }
+    reply.ok();
+    Ok(())
+}
+
+fn hello(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let protocol = match args.get(0).map(parse_integer) {
+        None => cx.session().protocol,
+        Some(Some(2)) => Protocol::Resp2,
+        Some(Some(3)) => Protocol::Resp3,
+        Some(Some(_)) => return Err(Error::Coded("NOPROTO unsupported protocol version")),
+        Some(None) => {
+            return Err(Error::Plain("Protocol version is not an integer or out of range"));
+        }
+    };
+    let (mut options, mut credentials, mut name) = (args.skip(1), None, None);
+    while let Some((option, word)) = options.get(0).zip(options.next_word()) {
+        match (&*word, options.len()) {
+            (b"AUTH", 2..) => credentials = Some((options.next_value()?, options.next_value()?)),
+            (b"SETNAME", 1..) => name = Some(client_name(options.next_value()?)?),
+            _ => {
+                let option = quoted(option);
+                return Err(Error::Worded(format!("Syntax error in HELLO option '{option}'")));
+            }
+        }
+    }
+    if let Some((user, password)) = credentials {
+        log_in(cx, user, password)?;
+    }
+    let settings = cx.settings;
+    let session = cx.session();
+    if !session.is_authenticated(settings) {
+        return Err(Error::Coded(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
+             HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \
+             select the RESP protocol version at the same time",
+        ));
+    }
+    if let Some(name) = name {
+        session.client.profile().name = name;
+    }
+    session.protocol = protocol;
+    reply.set_protocol(protocol);
+    greet(session, reply);
+    Ok(())
+}
+
+fn greet(session: &Session, reply: &mut Reply) {
+    reply.map(7);
+    ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|text| reply.bulk(text));
+    reply.count(session.protocol as usize);
+    reply.bulk("id");
+    reply.count(session.client.address.id as usize);
+    ["mode", "standalone", "role", "master", "modules"].iter().for_each(|text| reply.bulk(text));
+    reply.array(0);
+}
+
+fn select(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    cx.session().db = cx.parse_db(args.at(0))?;
+    reply.ok();
+    Ok(())
+}
+
+fn reset(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    let settings = cx.settings;
+    let session = cx.session();
+    session.client.profile().name.clear();
+    *session = Session::new(session.client.clone(), settings);
+    reply.status("RESET");
+    Ok(())
+}
+
+fn quit(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    cx.session().closing = true;
+    reply.ok();
+    Ok(())
+}

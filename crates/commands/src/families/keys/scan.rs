@@ -1,0 +1,133 @@
+//! Finding keys without knowing their names.
+
+use potsherd_keyspace::Shard;
+
+use super::object::type_name;
+use crate::glob;
+use crate::prelude::*;
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    Command::new("keys", 2, keys).reads().with(Flags::LONG_REPLY).acl(Categories::DANGEROUS)
+        .route(Route::EveryShard(Join::Concatenate)).tips(&["nondeterministic_output_order"])
+        .doc("1.0.0", "pattern", "Lists every key that matches a pattern."),
+    Command::new("scan", -2, scan).reads().with(Flags::LONG_REPLY).route(Route::Chosen(scan_reach))
+        .tips(&["nondeterministic_output", "request_policy:special", "response_policy:special"])
+        .doc("2.8.0", "cursor [MATCH pattern] [COUNT count] [TYPE type]",
+            "Lists some keys, and gives the cursor for the next call."),
+    Command::new("randomkey", 1, randomkey).reads().route(Route::ALL_SHARDS)
+        .tips(&["request_policy:all_shards", "response_policy:special", "nondeterministic_output"])
+        .doc("1.0.0", "", "Picks a key at random."),
+];
+
+/// A call passes over at least this many empty buckets of a shard, so a small table takes one call.
+const MIN_BUCKETS: usize = 1024;
+
+fn keys(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let (start, mut found) = (reply.mark(), 0);
+    for (shard, dict) in cx.shards.iter().filter_map(|shard| Some((shard, shard.dict(cx.db)?))) {
+        dict.for_each(|entry| {
+            if shard.is_live(&entry) && glob::matches(args.at(0), entry.name()) {
+                reply.bulk(entry.name());
+                found += 1;
+            }
+        });
+    }
+    reply.array_since(start, found);
+    Ok(())
+}
+
+pub(crate) fn parse_cursor(text: &[u8]) -> Result<u64> {
+    let cursor = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
+    cursor.ok_or(Error::Plain("invalid cursor"))
+}
+
+/// A cursor is a shard's index above a position in that shard's table. The first call has every
+/// shard in hand, so that it sees all of a small keyspace. Later calls disturb only one.
+fn scan_reach(args: &Args) -> Reach {
+    match parse_cursor(args.at(0)) {
+        Ok(0) => Reach::All,
+        Ok(cursor) => Reach::Shard((cursor >> 32) as usize),
+        Err(_) => Reach::Anywhere,
+    }
+}
+
+fn scan(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let mut cursor = parse_cursor(args.at(0))?;
+    let (mut options, mut pattern, mut wanted_type, mut count) = (args.skip(1), None, None, 10);
+    while let Some(word) = options.next_word() {
+        match &*word {
+            b"MATCH" => pattern = Some(options.next_value()?),
+            b"TYPE" => wanted_type = Some(options.next_value()?),
+            b"COUNT" => match options.next_integer()? {
+                positive @ 1.. => count = positive as usize,
+                _ => return Err(Error::Syntax),
+            },
+            b"NOVALUES" => return Err(Error::Plain("NOVALUES option can only be used in HSCAN")),
+            _ => return Err(Error::Syntax),
+        }
+    }
+    let is_wanted = |entry: &Entry| {
+        pattern.is_none_or(|pattern| glob::matches(pattern, entry.name()))
+            && wanted_type.is_none_or(|name| name.eq_ignore_ascii_case(type_name(entry).as_bytes()))
+    };
+
+    let mut names = Vec::new();
+    for shard in cx.shards.iter() {
+        if count == 0 || cursor >> 32 != shard.index() as u64 {
+            continue;
+        }
+        let position = scan_shard(shard, cx.db, cursor as u32, &mut count, |entry| {
+            names.extend(is_wanted(&entry).then(|| entry.name()));
+        });
+        cursor = (shard.index() as u64 + u64::from(position == 0)) << 32 | u64::from(position);
+    }
+    let is_done = cursor >> 32 >= cx.server.placement.shards as u64;
+    reply.array(2);
+    reply.bulk(itoa::Buffer::new().format(if is_done { 0 } else { cursor }));
+    reply.array(names.len());
+    names.iter().for_each(|name| reply.bulk(name));
+    Ok(())
+}
+
+/// Visits live keys until `count` is spent. Returns the next position, or zero at the end.
+fn scan_shard<'a>(
+    shard: &'a Shard,
+    db: potsherd_keyspace::Db,
+    mut position: u32,
+    count: &mut usize,
+    mut visit: impl FnMut(Entry<'a>),
+) -> u32 {
+    let Some(dict) = shard.dict(db) else { return 0 };
+    for _ in 0..count.saturating_mul(10).max(MIN_BUCKETS) {
+        position = dict.scan(position, |entry| {
+            *count = count.saturating_sub(1);
+            if shard.is_live(&entry) {
+                visit(entry);
+            }
+        });
+        if position == 0 || *count == 0 {
+            break;
+        }
+    }
+    position
+}
+
+fn randomkey(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    let db = cx.db;
+    let len = |shard: &Shard| shard.dict(db).map_or(0, |dict| dict.len());
+    while let keys @ 1.. = cx.shards.iter().map(|shard| len(shard)).sum() {
+        let mut skipped = cx.shards[0].random().usize(..keys);
+        let chosen = cx
+            .shards
+            .iter_mut()
+            .find(|shard| skipped.checked_sub(len(shard)).map(|rest| skipped = rest).is_none());
+        // The shard's keys may all turn out to have expired.
+        if let Some(name) = chosen.and_then(|shard| shard.random_key(db)) {
+            reply.bulk(name);
+            return Ok(());
+        }
+    }
+    reply.null();
+    Ok(())
+}

@@ -1,0 +1,33 @@
+//! The commands, a family to a module.
+
+mod client;
+mod connection;
+mod keys;
+mod server;
+mod strings;
+
+use crate::command::{Categories, Command};
+
+pub(crate) struct Family {
+    /// As COMMAND DOCS reports it.
+    pub(crate) group: &'static str,
+    pub(crate) categories: Categories,
+    files: &'static [&'static [Command]],
+}
+
+impl Family {
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &'static Command> {
+        self.files.iter().copied().flatten()
+    }
+}
+
+pub(crate) const FAMILIES: &[Family] = &[
+    Family { group: "string", categories: Categories::STRING, files: strings::FILES },
+    Family { group: "generic", categories: Categories::KEYSPACE, files: keys::FILES },
+    Family {
+        group: "connection",
+        categories: Categories::CONNECTION,
+        files: &[connection::COMMANDS, client::COMMANDS],
+    },
+    Family { group: "server", categories: Categories::empty(), files: server::FILES },
+];

@@ -1,0 +1,71 @@
+//! CONFIG: reading and changing settings at run time.
+
+use potsherd_keyspace::Stats;
+
+use super::help;
+use crate::glob;
+use crate::prelude::*;
+
+const fn row(name: &'static str, arity: i32, handler: crate::command::Handler) -> Command {
+    Command::new(name, arity, handler).session().with(Flags::ADMIN)
+}
+
+const ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    Command::parent("config").doc("2.0.0", "", "Reads and changes settings."),
+    row("config|get", -3, get)
+        .doc("2.0.0", "pattern...", "Lists the settings whose names match, with their values."),
+    row("config|set", -4, set).route(Route::ALL_SHARDS).with(Flags::ENDS_BATCH).tips(ALL_NODES)
+        .doc("2.0.0", "(name value)...", "Changes settings, all or none."),
+    row("config|rewrite", 2, rewrite).tips(ALL_NODES)
+        .doc("2.8.0", "", "Saves the current settings to the file that the server started with."),
+    row("config|resetstat", 2, resetstat).route(Route::ALL_SHARDS).with(Flags::ENDS_BATCH)
+        .tips(ALL_NODES)
+        .doc("2.0.0", "", "Sets INFO's statistics back to zero."),
+    help("config|help"),
+];
+
+fn get(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let patterns: Vec<_> = args.iter().map(<[u8]>::to_ascii_lowercase).collect();
+    let mut entries = cx.server.settings().entries();
+    entries.retain(|(name, _)| patterns.iter().any(|p| glob::matches(p, name.as_bytes())));
+    reply.map(entries.len());
+    for (name, value) in entries {
+        // Redis repeats a full name as the client spelled it.
+        let spelled = args.iter().find(|arg| arg.eq_ignore_ascii_case(name.as_bytes()));
+        reply.bulk(spelled.unwrap_or(name.as_bytes()));
+        reply.bulk(value);
+    }
+    Ok(())
+}
+
+/// Holding every shard makes the change one instant for all of them, and excludes other changes.
+fn set(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    if !args.len().is_multiple_of(2) {
+        return Err(Error::Syntax);
+    }
+    let changes: Vec<_> = args.iter().step_by(2).zip(args.iter().skip(1).step_by(2)).collect();
+    let changed = cx.server.settings().with_changes(&changes);
+    let settings = changed.map_err(|error| Error::Worded(error.to_string()))?;
+    cx.shards.iter_mut().for_each(|shard| shard.configure(&settings));
+    cx.server.replace_settings(settings);
+    reply.ok();
+    Ok(())
+}
+
+fn rewrite(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    cx.server.host.rewrite_settings(&cx.server.settings()).map_err(Error::Worded)?;
+    reply.ok();
+    Ok(())
+}
+
+fn resetstat(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    for shard in cx.shards.iter_mut() {
+        shard.stats = Stats { changes: shard.stats.changes, ..Stats::default() };
+    }
+    cx.server.reset_statistics();
+    reply.ok();
+    Ok(())
+}

@@ -1,0 +1,206 @@
+//! INFO.
+
+use std::fmt::{Display, Write};
+
+use potsherd_keyspace::Stats;
+
+use super::REDIS_VERSION;
+use super::memory::{Breakdown, databases, ratio};
+use crate::Counter;
+use crate::prelude::*;
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    Command::new("info", -1, info).anytime().acl(Categories::DANGEROUS).route(Route::Chosen(reach))
+        .with(Flags::LONG_REPLY)
+        .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
+        .doc("1.0.0", "[section...]", "Reports the server's state and statistics."),
+];
+
+struct Section {
+    title: &'static str,
+    /// Health checks ask for sections that do not, and then no other shard has to stop.
+    needs_shards: bool,
+    write: fn(&Context, &mut Page),
+}
+
+const SECTIONS: &[Section] = &[
+    Section { title: "Server", needs_shards: false, write: server },
+    Section { title: "Clients", needs_shards: false, write: clients },
+    Section { title: "Memory", needs_shards: true, write: memory },
+    Section { title: "Persistence", needs_shards: true, write: persistence },
+    Section { title: "Stats", needs_shards: true, write: stats },
+    Section { title: "Replication", needs_shards: false, write: replication },
+    Section { title: "CPU", needs_shards: false, write: cpu },
+    Section { title: "Cluster", needs_shards: false, write: cluster },
+    Section { title: "Keyspace", needs_shards: true, write: keyspace },
+    Section { title: "Shards", needs_shards: true, write: shards },
+];
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn field(&mut self, name: impl Display, value: impl Display) {
+        let value = value.to_string().replace(['\r', '\n'], " ");
+        let _ = write!(self.0, "{name}:{value}\r\n");
+    }
+
+    fn bytes(&mut self, name: &str, bytes: usize) {
+        self.field(name, bytes);
+        let human = match bytes.max(1).ilog2() / 10 {
+            0 => format!("{bytes}B"),
+            power => {
+                let unit = ['K', 'M', 'G', 'T', 'P', 'E'][power as usize - 1];
+                format!("{:.2}{unit}", ratio(bytes, 1 << (10 * power)))
+            }
+        };
+        self.field(format_args!("{name}_human"), human);
+    }
+}
+
+fn chosen(args: Args<'_>) -> impl Iterator<Item = &'static Section> {
+    SECTIONS.iter().filter(move |section| {
+        let names = [section.title, "default", "all", "everything"];
+        let is_named = |arg: &[u8]| names.iter().any(|n| arg.eq_ignore_ascii_case(n.as_bytes()));
+        args.is_empty() || args.iter().any(is_named)
+    })
+}
+
+fn reach(args: &Args) -> Reach {
+    if chosen(*args).any(|section| section.needs_shards) { Reach::All } else { Reach::Anywhere }
+}
+
+fn info(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let render = |section: &Section| {
+        let mut page = Page(format!("# {}\r\n", section.title));
+        (section.write)(cx, &mut page);
+        page.0
+    };
+    reply.verbatim(&chosen(*args).map(render).collect::<Vec<_>>().join("\r\n"));
+    Ok(())
+}
+
+fn server(cx: &Context, page: &mut Page) {
+    let facts = cx.server.host.facts();
+    let uptime = cx.now.saturating_sub(cx.server.started) / 1000;
+    page.field("redis_version", REDIS_VERSION);
+    page.field("potsherd_version", env!("CARGO_PKG_VERSION"));
+    page.field("redis_mode", "standalone");
+    page.field("os", facts.os);
+    page.field("arch_bits", usize::BITS);
+    page.field("multiplexing_api", facts.driver);
+    page.field("process_id", facts.process_id);
+    page.field("run_id", &cx.server.run_id);
+    page.field("tcp_port", cx.settings.port);
+    page.field("server_time_usec", cx.server.host.now().as_micros());
+    page.field("uptime_in_seconds", uptime);
+    page.field("uptime_in_days", uptime / 86_400);
+    page.field("hz", cx.settings.hz);
+    page.field("executable", facts.executable.display());
+    page.field("config_file", facts.config_file.unwrap_or_default().display());
+    page.field("shards", cx.server.placement.shards);
+    page.field("shards_pinned", u8::from(facts.pinned));
+}
+
+fn clients(cx: &Context, page: &mut Page) {
+    page.field("connected_clients", cx.server.client_count());
+    page.field("maxclients", cx.settings.maxclients);
+    page.field("blocked_clients", 0);
+}
+
+fn memory(cx: &Context, page: &mut Page) {
+    let memory = Breakdown::of(cx);
+    let percent = |part, whole| format!("{:.2}%", 100.0 * ratio(part, whole));
+    page.bytes("used_memory", memory.used);
+    page.bytes("used_memory_rss", memory.resident);
+    page.bytes("used_memory_peak", memory.peak);
+    page.field("used_memory_peak_perc", percent(memory.used, memory.peak));
+    page.field("used_memory_overhead", memory.used - memory.dataset);
+    page.field("used_memory_dataset", memory.dataset);
+    page.field("used_memory_dataset_perc", percent(memory.dataset, memory.used));
+    page.field("allocator_resident", memory.held_by_shards);
+    page.bytes("total_system_memory", cx.server.host.facts().total_memory as usize);
+    page.bytes("maxmemory", cx.settings.maxmemory as usize);
+    page.field("maxmemory_policy", cx.settings.maxmemory_policy);
+    let fragmentation = ratio(memory.resident, memory.used);
+    page.field("mem_fragmentation_ratio", format_args!("{fragmentation:.2}"));
+    page.field("mem_fragmentation_bytes", memory.resident as i64 - memory.used as i64);
+    page.field("mem_clients_normal", memory.clients);
+}
+
+fn sum(cx: &Context, pick: fn(&Stats) -> u64) -> u64 {
+    cx.shards.iter().map(|shard| pick(&shard.stats)).sum()
+}
+
+fn persistence(cx: &Context, page: &mut Page) {
+    page.field("loading", 0);
+    page.field("rdb_changes_since_last_save", sum(cx, |stats| stats.changes));
+    page.field("rdb_bgsave_in_progress", 0);
+    page.field("aof_enabled", 0);
+}
+
+fn stats(cx: &Context, page: &mut Page) {
+    for (name, counter) in [
+        ("total_connections_received", Counter::Connections),
+        ("total_commands_processed", Counter::Commands),
+        ("total_net_input_bytes", Counter::BytesIn),
+        ("total_net_output_bytes", Counter::BytesOut),
+        ("rejected_connections", Counter::RejectedConnections),
+        ("total_error_replies", Counter::Errors),
+        ("client_query_buffer_limit_disconnections", Counter::QueryLimitDisconnections),
+    ] {
+        page.field(name, cx.server.total(counter));
+    }
+    let [commands, input, output] = cx.server.rates();
+    page.field("instantaneous_ops_per_sec", commands);
+    page.field("instantaneous_input_kbps", format_args!("{:.2}", input as f64 / 1024.0));
+    page.field("instantaneous_output_kbps", format_args!("{:.2}", output as f64 / 1024.0));
+    page.field("expired_keys", sum(cx, |stats| stats.expired));
+    page.field("evicted_keys", sum(cx, |stats| stats.evicted));
+    page.field("keyspace_hits", sum(cx, |stats| stats.hits));
+    page.field("keyspace_misses", sum(cx, |stats| stats.misses));
+}
+
+fn replication(_: &Context, page: &mut Page) {
+    page.field("role", "master");
+    page.field("connected_slaves", 0);
+}
+
+fn cpu(cx: &Context, page: &mut Page) {
+    let usage = cx.server.host.usage();
+    page.field("used_cpu_sys", format_args!("{:.6}", usage.system_time.as_secs_f64()));
+    page.field("used_cpu_user", format_args!("{:.6}", usage.user_time.as_secs_f64()));
+}
+
+fn cluster(_: &Context, page: &mut Page) {
+    page.field("cluster_enabled", 0);
+}
+
+fn keyspace(cx: &Context, page: &mut Page) {
+    for (db, dicts) in databases(cx) {
+        let keys: usize = dicts.iter().map(|dict| dict.len()).sum();
+        let expires: usize = dicts.iter().map(|dict| dict.totals().volatile).sum();
+        let deadlines: u128 = dicts.iter().map(|dict| dict.totals().deadlines).sum();
+        let ttl = (deadlines / expires.max(1) as u128).saturating_sub(cx.now.into());
+        page.field(format_args!("db{db}"), format!("keys={keys},expires={expires},avg_ttl={ttl}"));
+    }
+}
+
+fn shards(cx: &Context, page: &mut Page) {
+    for shard in cx.shards.iter() {
+        let Stats { hits, misses, expired, evicted, .. } = shard.stats;
+        let keys: usize = shard.dicts().iter().map(|dict| dict.len()).sum();
+        let expires: usize = shard.dicts().iter().map(|dict| dict.totals().volatile).sum();
+        let commands = cx.server.counters(shard.index()).get(Counter::Commands);
+        page.field(
+            format_args!("shard{}", shard.index()),
+            format_args!(
+                "keys={keys},expires={expires},used_memory={},keyspace_hits={hits},\
+                 keyspace_misses={misses},expired_keys={expired},evicted_keys={evicted},\
+                 commands_received={commands}",
+                shard.used_bytes(),
+            ),
+        );
+    }
+}

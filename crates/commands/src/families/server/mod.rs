@@ -1,0 +1,18 @@
+//! Commands about the server as a whole.
+
+mod admin;
+mod config;
+mod docs;
+mod info;
+mod introspection;
+mod memory;
+
+pub(super) use docs::help;
+
+use crate::prelude::*;
+
+/// Clients choose their commands by this.
+pub(super) const REDIS_VERSION: &str = "7.4.0";
+
+pub(super) const FILES: &[&[Command]] =
+    &[admin::COMMANDS, config::COMMANDS, info::COMMANDS, introspection::COMMANDS, memory::COMMANDS];

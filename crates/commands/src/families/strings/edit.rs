@@ -1,0 +1,94 @@
+//! Changing strings in place, which keeps their deadlines.
+
+use super::{bytes_or_empty, string};
+use crate::args::integer;
+use crate::long_double::LongDouble;
+use crate::prelude::*;
+
+const COUNTER: &[KeySpec] = &[KeySpec::first(KeyUse::READS_AND_UPDATES)];
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    Command::new("append", 3, append).stores().fast().keys(&[KeySpec::first(KeyUse::INSERTS)])
+        .doc("2.0.0", "key value", "Adds bytes to the end of a string."),
+    Command::new("setrange", 4, setrange).stores().with(Flags::AMPLIFIES)
+        .keys(&[KeySpec::first(KeyUse::UPDATES)])
+        .doc("2.2.0", "key offset value", "Overwrites part of a string, padding it with zeros."),
+    Command::new("incr", 2, |cx, args, reply| add(cx, args, reply, 1))
+        .stores().fast().keys(COUNTER)
+        .doc("1.0.0", "key", "Adds one to an integer."),
+    Command::new("decr", 2, |cx, args, reply| add(cx, args, reply, -1))
+        .stores().fast().keys(COUNTER)
+        .doc("1.0.0", "key", "Takes one from an integer."),
+    Command::new("incrby", 3, |cx, args, reply| add(cx, args, reply, args.integer(1)?))
+        .stores().fast().keys(COUNTER)
+        .doc("1.0.0", "key increment", "Adds to an integer."),
+    Command::new("decrby", 3, decrby).stores().fast().keys(COUNTER)
+        .doc("1.0.0", "key decrement", "Takes from an integer."),
+    Command::new("incrbyfloat", 3, incrbyfloat).stores().fast().keys(COUNTER)
+        .doc("2.6.0", "key amount", "Adds to a decimal number."),
+];
+
+fn check_length(len: u64, limit: u64) -> Result {
+    if len > limit { Err(Error::StringTooLong) } else { Ok(()) }
+}
+
+fn append(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let (suffix, limit) = (args.at(1), cx.settings.proto_max_bulk_len);
+    let mut place = cx.write(args.key(0));
+    let len = bytes_or_empty(place.get())?.len();
+    check_length((len + suffix.len()) as u64, limit)?;
+    let kind = if place.exists() { Kind::EditedString } else { Kind::String };
+    place.splice(kind, len..len, suffix.len(), |gap| gap.copy_from_slice(suffix));
+    place.notify(EventClass::String, "append");
+    reply.count(len + suffix.len());
+    Ok(())
+}
+
+fn setrange(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let offset = usize::try_from(args.integer(1)?);
+    let offset = offset.map_err(|_| Error::Plain("offset is out of range"))?;
+    let (patch, limit) = (args.at(2), cx.settings.proto_max_bulk_len);
+    let mut place = cx.write(args.key(0));
+    let mut len = bytes_or_empty(place.get())?.len();
+    if !patch.is_empty() {
+        let (start, end) = (offset.min(len), offset + patch.len());
+        check_length(end as u64, limit)?;
+        place.splice(Kind::EditedString, start..end.min(len), end - start, |gap| {
+            let (padding, rest) = gap.split_at_mut(offset - start);
+            padding.fill(0);
+            rest.copy_from_slice(patch);
+        });
+        place.notify(EventClass::String, "setrange");
+        len = len.max(end);
+    }
+    reply.count(len);
+    Ok(())
+}
+
+fn add(cx: &mut Context, args: &Args, reply: &mut Reply, amount: i64) -> Result {
+    let mut place = cx.write(args.key(0));
+    let current = string(place.get())?.map_or(Ok(0), |entry| integer(entry.bytes()))?;
+    let Some(sum) = current.checked_add(amount) else { return Err(Error::Overflow) };
+    place.put(Kind::String, itoa::Buffer::new().format(sum).as_bytes(), place.deadline());
+    place.notify(EventClass::String, "incrby");
+    reply.integer(sum);
+    Ok(())
+}
+
+fn decrby(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let amount = args.integer(1)?.checked_neg().ok_or(Error::Plain("decrement would overflow"))?;
+    add(cx, args, reply, amount)
+}
+
+fn incrbyfloat(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let parse = |text| LongDouble::parse(text).ok_or(Error::NotFloat);
+    let mut place = cx.write(args.key(0));
+    let current =
+        string(place.get())?.map_or(Ok(LongDouble::ZERO), |entry| parse(entry.bytes()))?;
+    let sum = current.add(parse(args.at(1))?)?.to_string();
+    place.put(Kind::String, sum.as_bytes(), place.deadline());
+    place.notify(EventClass::String, "incrbyfloat");
+    reply.bulk(sum);
+    Ok(())
+}

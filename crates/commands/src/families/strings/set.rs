@@ -1,0 +1,233 @@
+//! Replacing strings, with or without conditions.
+
+use potsherd_resp::parse_integer;
+
+use super::{is_string, reply_value, string};
+use crate::deadline::TimeForm;
+use crate::prelude::*;
+
+const OVERWRITES: &[KeySpec] = &[KeySpec::first(KeyUse::OVERWRITES)];
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    Command::new("set", -3, set).stores()
+        .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES.union(KeyUse::VARIABLE_FLAGS))])
+        .doc("1.0.0",
+            "key value [NX | XX | IFEQ expected | IFNE unexpected] [GET] [EX seconds \
+             | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds | KEEPTTL]",
+            "Stores a string in place of whatever the key held."),
+    Command::new("setnx", 3, setnx).stores().fast().keys(&[KeySpec::first(KeyUse::CREATES)])
+        .doc("1.0.0", "key value", "Stores a string under a key that is not in use."),
+    Command::new("setex", 4, |cx, args, reply| setex(cx, args, reply, TimeForm::Seconds))
+        .stores().keys(OVERWRITES)
+        .doc("2.0.0", "key seconds value", "Stores a string for some seconds."),
+    Command::new("psetex", 4, |cx, args, reply| setex(cx, args, reply, TimeForm::Millis))
+        .stores().keys(OVERWRITES)
+        .doc("2.6.0", "key milliseconds value", "Stores a string for some milliseconds."),
+    Command::new("getset", 3, getset).stores().fast()
+        .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES)])
+        .doc("1.0.0", "key value", "Stores a string and replies with the one it replaced."),
+    Command::new("mset", -3, mset).stores().keys(&[KeySpec::range(1, -1, 2, KeyUse::OVERWRITES)])
+        .route(Route::PerKey(Join::Agree))
+        .doc("1.0.1", "(key value)...", "Stores several strings at one instant."),
+    Command::new("msetnx", -3, msetnx).stores().keys(&[KeySpec::range(1, -1, 2, KeyUse::CREATES)])
+        .doc("1.0.1", "(key value)...", "Stores several strings, or none if any key is in use."),
+    Command::new("msetex", -4, msetex).stores().keys(&[KeySpec::counted(1, 2, KeyUse::OVERWRITES)])
+        .tips(&["request_policy:multi_shard", "response_policy:all_succeeded"])
+        .doc("8.4.0",
+            "numkeys (key value)... [NX | XX] [EX seconds | PX milliseconds \
+             | EXAT unix-time-seconds | PXAT unix-time-milliseconds | KEEPTTL]",
+            "Stores several strings with one deadline, all or none."),
+    Command::new("delex", -2, delex).writes().fast()
+        .keys(&[KeySpec::first(KeyUse::DELETES.union(KeyUse::VARIABLE_FLAGS))])
+        .doc("8.4.0", "key [IFEQ expected | IFNE unexpected]",
+            "Removes a key, if its string meets the condition."),
+];
+
+#[derive(Clone, Copy, Default)]
+enum Lifetime {
+    #[default]
+    Endless,
+    Kept,
+    Until(u64),
+}
+
+#[derive(Clone, Copy)]
+enum Comparison<'a> {
+    Equal(&'a [u8]),
+    Different(&'a [u8]),
+}
+
+impl Comparison<'_> {
+    fn holds(self, entry: Option<Entry>) -> Result<bool> {
+        let value = string(entry)?.map(|entry| entry.bytes());
+        Ok(match self {
+            Self::Equal(expected) => value == Some(expected),
+            Self::Different(unexpected) => value != Some(unexpected),
+        })
+    }
+}
+
+#[derive(Default)]
+struct Options<'a> {
+    must_exist: Option<bool>,
+    comparison: Option<Comparison<'a>>,
+    get: bool,
+    lifetime: Lifetime,
+}
+
+impl<'a> Options<'a> {
+    /// Only SET itself, with its `single` key, can compare values or return one.
+    #[inline]
+    fn parse(cx: &Context, mut words: Args<'a>, single: bool) -> Result<Self> {
+        let (mut options, mut expiry, mut keep) = (Self::default(), None, false);
+        while let Some(word) = words.next_word() {
+            match (&*word, options.must_exist, options.comparison) {
+                (b"NX", None | Some(false), _) => options.must_exist = Some(false),
+                (b"XX", None | Some(true), _) => options.must_exist = Some(true),
+                (b"IFEQ", None, None | Some(Comparison::Equal(_))) if single => {
+                    options.comparison = Some(Comparison::Equal(words.next_value()?));
+                }
+                (b"IFNE", None, None | Some(Comparison::Different(_))) if single => {
+                    options.comparison = Some(Comparison::Different(words.next_value()?));
+                }
+                (b"GET", ..) if single => options.get = true,
+                (b"KEEPTTL", ..) if expiry.is_none() => keep = true,
+                _ => match TimeForm::of_option(&word) {
+                    Some(form) if !keep && expiry.is_none_or(|(earlier, _)| earlier == form) => {
+                        expiry = Some((form, words.next_value()?));
+                    }
+                    _ => return Err(Error::Syntax),
+                },
+            }
+        }
+        options.lifetime = match expiry {
+            Some((form, amount)) => Lifetime::Until(form.positive_deadline(cx, amount)?),
+            None if keep => Lifetime::Kept,
+            None => Lifetime::Endless,
+        };
+        Ok(options)
+    }
+}
+
+#[inline(always)]
+fn store(place: &mut Place, value: &[u8], lifetime: Lifetime) {
+    let deadline = match lifetime {
+        Lifetime::Endless => None,
+        Lifetime::Kept => place.deadline(),
+        Lifetime::Until(deadline) if place.has_passed(deadline) => {
+            place.delete();
+            return;
+        }
+        Lifetime::Until(deadline) => Some(deadline),
+    };
+    place.put(Kind::String, value, deadline);
+    place.notify(EventClass::String, "set");
+    if let Lifetime::Until(_) = lifetime {
+        place.notify(EventClass::Generic, "expire");
+    }
+}
+
+fn set(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let options = Options::parse(cx, args.skip(2), true)?;
+    let mut place = cx.write(args.key(0));
+    if options.get {
+        place = place.counted();
+        reply_value(reply, string(place.get())?);
+    }
+    let allowed =
+        options.comparison.map_or(Ok(true), |comparison| comparison.holds(place.get()))?
+            && options.must_exist.is_none_or(|wanted| wanted == place.exists());
+    if allowed {
+        store(&mut place, args.at(1), options.lifetime);
+    }
+    match (options.get, allowed) {
+        (true, _) => {}
+        (false, true) => reply.ok(),
+        (false, false) => reply.null(),
+    }
+    Ok(())
+}
+
+fn setnx(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let mut place = cx.write(args.key(0));
+    reply.flag(!place.exists());
+    if !place.exists() {
+        store(&mut place, args.at(1), Lifetime::Endless);
+    }
+    Ok(())
+}
+
+fn setex(cx: &mut Context, args: &Args, reply: &mut Reply, form: TimeForm) -> Result {
+    let deadline = form.positive_deadline(cx, args.at(1))?;
+    store(&mut cx.write(args.key(0)), args.at(2), Lifetime::Until(deadline));
+    reply.ok();
+    Ok(())
+}
+
+fn getset(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let mut place = cx.write(args.key(0)).counted();
+    reply_value(reply, string(place.get())?);
+    store(&mut place, args.at(1), Lifetime::Endless);
+    Ok(())
+}
+
+/// Stores every pair, or none. Returns which.
+#[inline]
+fn store_pairs(cx: &mut Context, pairs: &Args, options: &Options) -> Result<bool> {
+    if !pairs.len().is_multiple_of(2) {
+        return Err(cx.wrong_arity());
+    }
+    let keys = (0..pairs.len()).step_by(2);
+    let allowed = options.must_exist.is_none_or(|wanted| {
+        keys.clone().all(|index| cx.write(pairs.key(index)).exists() == wanted)
+    });
+    if allowed {
+        for index in keys {
+            store(&mut cx.write(pairs.key(index)), pairs.at(index + 1), options.lifetime);
+        }
+    }
+    Ok(allowed)
+}
+
+fn mset(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    store_pairs(cx, args, &Options::default())?;
+    reply.ok();
+    Ok(())
+}
+
+fn msetnx(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    reply.flag(store_pairs(cx, args, &Options { must_exist: Some(false), ..Options::default() })?);
+    Ok(())
+}
+
+fn msetex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let count = parse_integer(args.at(0)).filter(|count| (1..=i32::MAX.into()).contains(count));
+    let len = count.ok_or(Error::Plain("invalid numkeys value"))? as usize * 2;
+    if len >= args.len() {
+        return Err(Error::Plain("wrong number of key-value pairs"));
+    }
+    let options = Options::parse(cx, args.skip(1 + len), false)?;
+    reply.flag(store_pairs(cx, &args.skip(1).take(len), &options)?);
+    Ok(())
+}
+
+fn delex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    if !matches!(args.len(), 1 | 3) {
+        return Err(cx.wrong_arity());
+    }
+    let mut place = cx.write(args.key(0));
+    let allowed = match place.get().zip(args.get(2)) {
+        None => true,
+        Some((entry, _)) if !is_string(&entry) => {
+            return Err(Error::Plain("Key should be of string type if conditions are specified"));
+        }
+        Some((entry, value)) => match &*args.word(1) {
+            b"IFEQ" => Comparison::Equal(value).holds(Some(entry))?,
+            b"IFNE" => Comparison::Different(value).holds(Some(entry))?,
+            _ => return Err(Error::Plain("Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")),
+        },
+    };
+    reply.flag(allowed && place.delete());
+    Ok(())
+}

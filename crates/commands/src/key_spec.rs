@@ -1,0 +1,98 @@
+//! Where a command's keys are among its arguments. Positions count the name as zero, as in Redis.
+
+use std::iter::StepBy;
+use std::ops::Range;
+
+use potsherd_resp::parse_integer;
+
+use crate::Args;
+
+bitflags::bitflags! {
+    /// What a command does with a key, under the names that COMMAND INFO reports.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct KeyUse: u16 {
+        const RO = 1;
+        const RW = 1 << 1;
+        const OW = 1 << 2;
+        const RM = 1 << 3;
+        const ACCESS = 1 << 4;
+        const UPDATE = 1 << 5;
+        const INSERT = 1 << 6;
+        const DELETE = 1 << 7;
+        const NOT_KEY = 1 << 8;
+        const VARIABLE_FLAGS = 1 << 9;
+    }
+}
+
+impl KeyUse {
+    pub(crate) const INSPECTS: Self = Self::RO;
+    pub(crate) const READS: Self = Self::RO.union(Self::ACCESS);
+    pub(crate) const UPDATES: Self = Self::RW.union(Self::UPDATE);
+    pub(crate) const INSERTS: Self = Self::RW.union(Self::INSERT);
+    pub(crate) const DELETES: Self = Self::RW.union(Self::DELETE);
+    pub(crate) const READS_AND_UPDATES: Self = Self::UPDATES.union(Self::ACCESS);
+    pub(crate) const TAKES: Self = Self::DELETES.union(Self::ACCESS);
+    pub(crate) const OVERWRITES: Self = Self::OW.union(Self::UPDATE);
+    pub(crate) const CREATES: Self = Self::OW.union(Self::INSERT);
+    pub(crate) const REMOVES: Self = Self::RM.union(Self::DELETE);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// `last` is relative to the first key, or if negative to the end of the arguments.
+    Range { last: i8, step: u8 },
+    /// The number of keys comes first.
+    Counted { step: u8 },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct KeySpec {
+    pub(crate) start: u8,
+    pub(crate) extent: Extent,
+    pub(crate) usage: KeyUse,
+}
+
+impl KeySpec {
+    pub(crate) const fn at(start: u8, usage: KeyUse) -> Self {
+        Self::range(start, 0, 1, usage)
+    }
+
+    pub(crate) const fn first(usage: KeyUse) -> Self {
+        Self::at(1, usage)
+    }
+
+    /// Every argument from `start` on.
+    pub(crate) const fn rest(start: u8, usage: KeyUse) -> Self {
+        Self::range(start, -1, 1, usage)
+    }
+
+    pub(crate) const fn range(start: u8, last: i8, step: u8, usage: KeyUse) -> Self {
+        Self { start, extent: Extent::Range { last, step }, usage }
+    }
+
+    /// `start` is the position of the count.
+    pub(crate) const fn counted(start: u8, step: u8, usage: KeyUse) -> Self {
+        Self { start, extent: Extent::Counted { step }, usage }
+    }
+
+    pub(crate) fn step(&self) -> usize {
+        let (Extent::Range { step, .. } | Extent::Counted { step }) = self.extent;
+        step.into()
+    }
+
+    /// The indexes into `args`, which lack the `name_len` words of the command's name.
+    pub(crate) fn indexes(&self, args: &Args, name_len: u8) -> Option<StepBy<Range<usize>>> {
+        let start = usize::from(self.start - name_len);
+        let range = match self.extent {
+            Extent::Range { last: last @ 0.., .. } => start..start + last as usize + 1,
+            Extent::Range { last, .. } => {
+                start..(args.len() + 1).checked_add_signed(last.into())?
+            }
+            Extent::Counted { .. } => {
+                let count = u32::try_from(parse_integer(args.get(start)?)?).ok()?;
+                start + 1..start + 1 + count as usize * self.step()
+            }
+        };
+        (range.end <= args.len()).then(|| range.step_by(self.step()))
+    }
+}

@@ -1,0 +1,42 @@
+//! Redis's commands.
+//!
+//! Each is a row in its family's table and one function of a [`Context`], its [`Args`] and a reply
+//! writer. The row's [`Route`] tells the engine which shards to put in the context, so the function
+//! knows nothing of shards, sockets or protocol versions.
+#![forbid(unsafe_code)]
+
+mod args;
+mod command;
+mod context;
+mod deadline;
+mod error;
+mod families;
+mod glob;
+mod key_spec;
+mod long_double;
+mod placement;
+mod state;
+mod table;
+
+pub use args::Args;
+pub use command::{Command, Flags, Join, Reach, Route};
+pub use context::{Context, Letter, Mail};
+pub use error::Error;
+pub use placement::Placement;
+pub use state::{
+    Client, ClientAddress, Counter, Counters, Host, HostFacts, Peer, ReplyMode, Server, Session,
+    Usage,
+};
+pub use table::Table;
+
+/// What a family's file needs.
+mod prelude {
+    pub(crate) use potsherd_keyspace::{EventClass, Place};
+    pub(crate) use potsherd_resp::Reply;
+    pub(crate) use potsherd_store::{Entry, Key, Kind};
+
+    pub(crate) use crate::command::{Categories, Command, Flags, Join, Reach, Route};
+    pub(crate) use crate::error::{Error, Result};
+    pub(crate) use crate::key_spec::{KeySpec, KeyUse};
+    pub(crate) use crate::{Args, Context};
+}

@@ -1,0 +1,110 @@
+//! A connection as commands see it.
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use potsherd_keyspace::Db;
+use potsherd_resp::Protocol;
+use potsherd_settings::Settings;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    pub remote: SocketAddr,
+    pub local: SocketAddr,
+    pub descriptor: i32,
+}
+
+/// Where to send a connection's mail. Its id tells it from later users of the same slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClientAddress {
+    pub id: u64,
+    pub core: usize,
+    pub slot: usize,
+}
+
+/// What other connections can learn about this one. Its own core keeps it up to date.
+pub struct Client {
+    pub address: ClientAddress,
+    pub(crate) peer: Peer,
+    pub(crate) created: u64,
+    pub last_active: AtomicU64,
+    /// The id of its last command plus one, or zero.
+    pub last_command: AtomicUsize,
+    pub input_bytes: AtomicUsize,
+    pub output_bytes: AtomicUsize,
+    profile: Mutex<Profile>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Profile {
+    pub(crate) name: String,
+    pub(crate) library: String,
+    pub(crate) library_version: String,
+    pub(crate) db: Db,
+    pub(crate) protocol: Protocol,
+    pub(crate) no_touch: bool,
+}
+
+impl Client {
+    pub(crate) fn new(address: ClientAddress, peer: Peer, now: u64) -> Self {
+        Self {
+            address,
+            peer,
+            created: now,
+            last_active: now.into(),
+            last_command: 0.into(),
+            input_bytes: 0.into(),
+            output_bytes: 0.into(),
+            profile: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn profile(&self) -> MutexGuard<'_, Profile> {
+        self.profile.lock().expect("a panic ends the process")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReplyMode {
+    On,
+    Off,
+    SkipNext,
+}
+
+/// The state that a connection's own commands change.
+pub struct Session {
+    pub client: Arc<Client>,
+    pub db: Db,
+    pub protocol: Protocol,
+    pub touch: bool,
+    pub replies: ReplyMode,
+    pub(crate) authenticated: bool,
+    /// The connection ends once its replies are sent.
+    pub closing: bool,
+}
+
+impl Session {
+    pub fn new(client: Arc<Client>, settings: &Settings) -> Self {
+        Self {
+            client,
+            db: 0,
+            protocol: Protocol::Resp2,
+            touch: true,
+            replies: ReplyMode::On,
+            authenticated: settings.requirepass.is_empty(),
+            closing: false,
+        }
+    }
+
+    #[inline]
+    pub fn is_authenticated(&self, settings: &Settings) -> bool {
+        self.authenticated || settings.requirepass.is_empty()
+    }
+
+    /// Shows other connections what a command has changed.
+    pub fn publish(&self) {
+        let mut profile = self.client.profile();
+        (profile.db, profile.protocol, profile.no_touch) = (self.db, self.protocol, !self.touch);
+    }
+}

@@ -1,0 +1,34 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use potsherd_settings::Settings;
+
+/// Everything that the engine and its commands need from the outside world.
+pub trait Host: Send + Sync {
+    /// The time since the Unix epoch.
+    fn now(&self) -> Duration;
+    /// Ends the sleep of a core's driver.
+    fn wake(&self, core: usize);
+    fn facts(&self) -> HostFacts;
+    fn usage(&self) -> Usage;
+    fn rewrite_settings(&self, settings: &Settings) -> Result<(), String>;
+    fn shut_down(&self);
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct HostFacts {
+    pub os: String,
+    pub process_id: u32,
+    pub executable: PathBuf,
+    pub config_file: Option<PathBuf>,
+    pub driver: &'static str,
+    pub pinned: bool,
+    pub total_memory: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub resident_bytes: u64,
+    pub user_time: Duration,
+    pub system_time: Duration,
+}
