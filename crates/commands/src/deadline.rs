@@ -29,7 +29,7 @@ impl TimeForm {
     #[inline]
     pub(crate) fn deadline(self, cx: &Context, amount: i64) -> Result<u64> {
         let deadline =
-            amount.checked_mul(self.unit()).and_then(|ms| ms.checked_add(self.origin(cx)));
+            amount.checked_mul(self.unit()).and_then(|ms| ms.checked_add(self.origin(cx.now)));
         match deadline {
             Some(deadline) => Ok(deadline.max(0) as u64),
             None => Err(Error::InvalidExpiry(cx.command.name)),
@@ -47,15 +47,21 @@ impl TimeForm {
 
     /// States a deadline in this form, to the nearest unit.
     pub(crate) fn amount(self, cx: &Context, deadline: u64) -> i64 {
-        let (millis, unit) = (deadline.saturating_sub(self.origin(cx) as u64), self.unit() as u64);
+        let (millis, unit) =
+            (deadline.saturating_sub(self.origin(cx.now) as u64), self.unit() as u64);
         ((millis + unit / 2) / unit) as i64
+    }
+
+    /// The same, as the commands on hash fields do it.
+    pub(crate) fn amount_rounded_up(self, now: u64, deadline: u64) -> i64 {
+        deadline.saturating_sub(self.origin(now) as u64).div_ceil(self.unit() as u64) as i64
     }
 
     fn unit(self) -> i64 {
         if matches!(self, Self::Seconds | Self::UnixSeconds) { 1000 } else { 1 }
     }
 
-    fn origin(self, cx: &Context) -> i64 {
-        if matches!(self, Self::Seconds | Self::Millis) { cx.now as i64 } else { 0 }
+    fn origin(self, now: u64) -> i64 {
+        if matches!(self, Self::Seconds | Self::Millis) { now as i64 } else { 0 }
     }
 }

@@ -26,7 +26,7 @@ impl Scope {
     fn bytes_in(self, dict: &Dict) -> usize {
         match self {
             _ if self.keys_in(dict) == 0 => 0,
-            Self::All => dict.used_bytes(),
+            Self::All => dict.used_bytes() - dict.garbage().bytes(),
             _ => dict.totals().volatile_bytes,
         }
     }

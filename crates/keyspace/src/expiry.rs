@@ -1,32 +1,71 @@
 //! The expiry sampler. It looks only where the table says that something is due.
 
-use potsherd_store::Position;
+use potsherd_store::{HashMut, HashRef, Position};
 
 use crate::{Db, Shard};
 
-/// About how many entries one step looks at.
+/// About how many entries or fields one step looks at.
 const STEP: usize = 2048;
+/// A lookup clears the expired fields of a hash up to this size. A larger one only hides them.
+const CLEARED_ON_ACCESS: usize = 512;
 
 impl Shard {
     /// Does one bounded step of a pass over the databases. Returns whether the pass goes on.
     pub fn expire_some(&mut self) -> bool {
-        let (mut work, mut due) = (0, Vec::new());
-        while work < STEP {
+        let (mut work, mut field_work, mut due) = (0, 0, Vec::new());
+        while work + field_work < STEP {
             let Some(dict) = self.dbs.get_mut(self.sweeping) else {
                 self.sweeping = 0;
-                return false;
+                return std::mem::take(&mut self.has_fields_due);
             };
             match dict.find_due(self.now, &mut due) {
                 Some(done) => work += done,
                 None => self.sweeping += 1,
             }
-            due.drain(..).for_each(|at| self.expire(self.sweeping as Db, at));
+            let db = self.sweeping as Db;
+            for at in due.drain(..) {
+                let entry = self.dbs[self.sweeping].get(at);
+                if !self.is_live(&entry) {
+                    self.expire(db, at);
+                } else if field_work < STEP {
+                    field_work += HashRef::new(entry, self.now).len();
+                    self.expire_fields(db, at);
+                } else {
+                    self.dbs[self.sweeping].postpone(at);
+                    self.has_fields_due = true;
+                }
+            }
         }
         true
+    }
+
+    /// Deals with a due entry that a lookup came upon. Returns where it is, if it is still there.
+    #[cold]
+    pub(crate) fn expire_on_access(&mut self, db: Db, at: Position) -> Option<Position> {
+        let entry = self.dbs[usize::from(db)].get(at);
+        if !self.is_live(&entry) {
+            self.expire(db, at);
+            return None;
+        }
+        let is_small = HashRef::new(entry, self.now).len() <= CLEARED_ON_ACCESS;
+        if is_small { self.expire_fields(db, at) } else { Some(at) }
     }
 
     pub(crate) fn expire(&mut self, db: Db, at: Position) {
         self.dbs[usize::from(db)].remove(at, None);
         self.stats.expired += 1;
+    }
+
+    /// Does one step on a hash, and removes its key along with its last field.
+    fn expire_fields(&mut self, db: Db, mut at: Position) -> Option<Position> {
+        let dict = &mut self.dbs[usize::from(db)];
+        let mut hash = HashMut::new(dict, &mut at, self.thresholds.hash, self.now);
+        hash.expire(|_| self.stats.expired_fields += 1);
+        if hash.get().is_empty() {
+            dict.remove(at, None);
+            return None;
+        }
+        self.has_fields_due |= hash.get().may_hide_fields();
+        Some(at)
     }
 }

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod collections;
 mod eviction;
 mod expiry;
 mod place;

@@ -1,6 +1,7 @@
 use potsherd_settings::Settings;
 use potsherd_store::{Dict, Entry, Key, KeyHasher, Position};
 
+use crate::collections::Thresholds;
 use crate::eviction::Evictor;
 use crate::{Access, Place};
 
@@ -12,6 +13,7 @@ pub struct Stats {
     pub hits: u64,
     pub misses: u64,
     pub expired: u64,
+    pub expired_fields: u64,
     pub evicted: u64,
     pub changes: u64,
 }
@@ -29,6 +31,9 @@ pub struct Shard {
     pub(crate) evictor: Evictor,
     /// The database that the expiry sampler has reached.
     pub(crate) sweeping: usize,
+    /// Whether its pass has left expired fields behind, so that another must follow at once.
+    pub(crate) has_fields_due: bool,
+    pub(crate) thresholds: Thresholds,
     pub(crate) random: fastrand::Rng,
     pub stats: Stats,
 }
@@ -45,6 +50,8 @@ impl Shard {
             access: Access::new(settings, 0),
             evictor: Evictor::new(settings),
             sweeping: 0,
+            has_fields_due: false,
+            thresholds: Thresholds::new(settings),
             stats: Stats::default(),
         }
     }
@@ -57,6 +64,7 @@ impl Shard {
     pub fn configure(&mut self, settings: &Settings) {
         self.access = Access::new(settings, self.now);
         self.evictor = Evictor::new(settings);
+        self.thresholds = Thresholds::new(settings);
     }
 
     #[inline]
@@ -148,12 +156,18 @@ impl Shard {
 
     /// What the keys need, and what is yet to be freed.
     pub fn used_bytes(&self) -> usize {
-        self.dbs.iter().map(Dict::used_bytes).sum::<usize>() + self.freeing_bytes()
+        self.dbs.iter().chain(&self.flushed).map(Dict::used_bytes).sum()
     }
 
     /// The part of `used_bytes` that `reclaim_some` will free.
     pub fn freeing_bytes(&self) -> usize {
-        self.flushed.iter().map(Dict::used_bytes).sum()
+        let removed = self.dbs.iter().map(|dict| dict.garbage().bytes());
+        removed.chain(self.flushed.iter().map(Dict::used_bytes)).sum()
+    }
+
+    /// How many large values and flushed databases those bytes are in.
+    pub fn freeing_objects(&self) -> usize {
+        self.dbs.iter().map(|dict| dict.garbage().objects()).sum::<usize>() + self.flushed.len()
     }
 
     pub fn resident_bytes(&self) -> usize {
@@ -163,7 +177,8 @@ impl Shard {
     /// Does one bounded step of giving memory back. Returns whether there may be more to do.
     pub fn reclaim_some(&mut self) -> bool {
         let Some(dict) = self.flushed.last_mut() else {
-            return self.dbs.iter_mut().any(|dict| dict.tidy(&mut self.random));
+            return self.dbs.iter_mut().any(Dict::collect_garbage)
+                || self.dbs.iter_mut().any(|dict| dict.tidy(&mut self.random));
         };
         if !dict.discard() {
             self.flushed.pop();
@@ -174,11 +189,11 @@ impl Shard {
     #[inline(always)]
     fn find(&mut self, db: Db, key: Key, touch: bool) -> Option<Position> {
         let dict = self.dbs.get(usize::from(db))?;
-        let at = dict.find(key)?;
-        let entry = dict.get(at);
-        if !self.is_live(&entry) {
-            self.expire(db, at);
-            return None;
+        let mut at = dict.find(key)?;
+        let mut entry = dict.get(at);
+        if entry.due().is_some_and(|due| due < self.now) {
+            at = self.expire_on_access(db, at)?;
+            entry = self.dbs[usize::from(db)].get(at);
         }
         if touch {
             let record = self.access.after_use(entry.access(), &mut self.random);

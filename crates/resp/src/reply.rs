@@ -137,7 +137,12 @@ impl<'a> Reply<'a> {
     }
 
     pub fn set(&mut self, len: usize) {
-        self.header(if self.protocol == Protocol::Resp2 { b'*' } else { b'~' }, len);
+        self.header(self.set_marker(), len);
+    }
+
+    /// Makes a set of the `len` replies written since `mark`.
+    pub fn set_since(&mut self, mark: Mark, len: usize) {
+        self.output.insert(mark, format!("{}{len}\r\n", char::from(self.set_marker())).as_bytes());
     }
 
     pub fn map(&mut self, pairs: usize) {
@@ -145,6 +150,10 @@ impl<'a> Reply<'a> {
             Protocol::Resp2 => self.header(b'*', pairs * 2),
             Protocol::Resp3 => self.header(b'%', pairs),
         }
+    }
+
+    fn set_marker(&self) -> u8 {
+        if self.protocol == Protocol::Resp2 { b'*' } else { b'~' }
     }
 
     #[inline(always)]

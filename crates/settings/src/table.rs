@@ -62,6 +62,39 @@ settings! {
     /// Idle minutes that take one off a key's LFU counter; 0 for no decay.
     "lfu-decay-time" => lfu_decay_time: u32 = 1, Integer(0..=INT_MAX), Live;
 
+    /// Most fields in a hash that is reported as a `listpack`.
+    "hash-max-listpack-entries" | "hash-max-ziplist-entries"
+        => hash_max_listpack_entries: usize = 512, Integer(0..=i64::MAX), Live;
+
+    /// Longest field or value in a hash that is reported as a `listpack`.
+    "hash-max-listpack-value" | "hash-max-ziplist-value"
+        => hash_max_listpack_value: u64 = 64, Memory(0..=i64::MAX as u64), Live;
+
+    /// Most members in a set of integers that is reported as an `intset`.
+    "set-max-intset-entries" => set_max_intset_entries: usize = 512, Integer(0..=i64::MAX), Live;
+
+    /// Most members in a set that is reported as a `listpack`.
+    "set-max-listpack-entries"
+        => set_max_listpack_entries: usize = 128, Integer(0..=i64::MAX), Live;
+
+    /// Longest member in a set that is reported as a `listpack`.
+    "set-max-listpack-value" => set_max_listpack_value: usize = 64, Integer(0..=i64::MAX), Live;
+
+    /// Accepted, and has no effect: a large value that is evicted is always freed in steps.
+    "lazyfree-lazy-eviction" => lazyfree_lazy_eviction: bool = true, YesNo, Live;
+
+    /// Accepted, and has no effect: a large value that expires is always freed in steps.
+    "lazyfree-lazy-expire" => lazyfree_lazy_expire: bool = true, YesNo, Live;
+
+    /// Accepted, and has no effect: a large value that is overwritten is always freed in steps.
+    "lazyfree-lazy-server-del" => lazyfree_lazy_server_del: bool = true, YesNo, Live;
+
+    /// Accepted, and has no effect: a large value that DEL removes is always freed in steps.
+    "lazyfree-lazy-user-del" => lazyfree_lazy_user_del: bool = true, YesNo, Live;
+
+    /// Accepted, and has no effect: a flushed database is always freed in steps.
+    "lazyfree-lazy-user-flush" => lazyfree_lazy_user_flush: bool = true, YesNo, Live;
+
     /// Number of shards, each with its own thread; 0 for one per usable core.
     "shards" => shards: usize = 0, Integer(0..=1024), Fixed;
 

@@ -9,6 +9,7 @@
 //!
 //! Text that spells an integer is always packed as one, so equal strings pack to equal bytes.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use potsherd_resp::parse_integer;
@@ -175,6 +176,20 @@ impl Deref for Text<'_> {
             Spelling::Borrowed(bytes) => bytes,
             Spelling::Digits(digits, len) => &digits[..usize::from(*len)],
         }
+    }
+}
+
+impl PartialEq for Text<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Text<'_> {}
+
+impl Hash for Text<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write(self);
     }
 }
 

@@ -33,7 +33,7 @@ pub use entry::{ACCESS_BITS, Entry};
 pub use garbage::Garbage;
 pub use hash::{Key, KeyHasher};
 pub use hashes::{Field, HashMut, HashRef, Lifetime, MAX_FIELD_DEADLINE};
-pub use packed::{EMPTY_COLLECTION, Limits};
+pub use packed::{EMPTY_COLLECTION, ElementBuffer, Limits};
 pub use picks::Picks;
 pub use sets::{SetLimits, SetMut, SetRef};
 pub use table::Walk;

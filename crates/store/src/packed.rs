@@ -95,6 +95,32 @@ impl<'a> Iterator for Elements<'a> {
     }
 }
 
+/// Copies of elements, held while the keys that they came from change.
+#[derive(Default)]
+pub struct ElementBuffer {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl ElementBuffer {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn push(&mut self, element: Element) {
+        element.pack().append_to(&mut self.bytes);
+        self.len += 1;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Element<'_>> {
+        Elements(&self.bytes)
+    }
+}
+
 /// A collection that is being changed: what every type's write view is built on.
 pub(crate) struct Editor<'a> {
     pub(crate) dict: &'a mut Dict,

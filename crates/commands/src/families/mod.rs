@@ -1,9 +1,12 @@
 //! The commands, a family to a module.
 
 mod client;
+mod collection;
 mod connection;
+mod hashes;
 mod keys;
 mod server;
+mod sets;
 mod strings;
 
 use crate::command::{Categories, Command};
@@ -23,6 +26,8 @@ impl Family {
 
 pub(crate) const FAMILIES: &[Family] = &[
     Family { group: "string", categories: Categories::STRING, files: strings::FILES },
+    Family { group: "hash", categories: Categories::HASH, files: hashes::FILES },
+    Family { group: "set", categories: Categories::SET, files: sets::FILES },
     Family { group: "generic", categories: Categories::KEYSPACE, files: keys::FILES },
     Family {
         group: "connection",

@@ -11,7 +11,8 @@ const PREFETCH_DISTANCE: usize = 16;
 
 impl Dict {
     /// Lists the entries of the next segment that are due before `now`, which the caller must then
-    /// remove or change. Returns the work done, or `None` at the end of each pass over the table.
+    /// remove, change or postpone. Returns the work done, or
+    /// `None` at the end of each pass over the table.
     pub fn find_due(&mut self, now: u64, found: &mut Vec<Position>) -> Option<usize> {
         let mut suspects = Vec::new();
         if !self.table.take_due(&mut self.sweep, now, &mut suspects) {
@@ -29,6 +30,13 @@ impl Dict {
             }
         }
         Some(SEGMENT_COST + suspects.len())
+    }
+
+    /// Leaves an entry that `find_due` listed for its next pass.
+    pub fn postpone(&mut self, at: Position) {
+        if let Some(due) = self.get(at).due() {
+            self.table.note_due(at.slot, due);
+        }
     }
 
     /// Does one step towards holding less memory. Returns whether there was any to do.

@@ -1,9 +1,12 @@
 //! Changing a hash, and moving it between representations as it grows.
 
+use std::convert::Infallible;
+use std::ops::Range;
+
 use super::{DEADLINE, Field, Fields, Form, HashRef, NOT_DUE, deadline_bytes, record};
 use crate::dict::{Dict, Position};
 use crate::element::{Element, Packed};
-use crate::members::Members;
+use crate::members::{Members, Probe};
 use crate::packed::{self, Editor, FLAG, HEADER, Limits, stays_packed};
 use crate::value::{Kind, Object};
 
@@ -25,6 +28,12 @@ impl Lifetime {
             Self::Until(deadline) => Some(deadline),
         }
     }
+}
+
+/// Where a field is, or would go.
+enum Spot {
+    Packed(Range<usize>),
+    Table(Probe),
 }
 
 /// A hash to change. Removing the key once the hash is empty is up to the caller.
@@ -63,19 +72,35 @@ impl<'a> HashMut<'a> {
     /// Returns whether the field is new.
     #[inline]
     pub fn set(&mut self, name: &[u8], value: &[u8], lifetime: Lifetime) -> bool {
-        let is_new = self.write(name, value, lifetime);
-        if name.len().max(value.len()) > self.limits.value || self.get().len() > self.limits.entries
-        {
-            self.editor.set_kind(Kind::HashTable);
-        }
+        let Ok(is_new) = self.update(name, lifetime, |_| Ok::<_, Infallible>(value));
         is_new
+    }
+
+    /// Sets a field to what `change` makes of its value, with one lookup.
+    /// Returns whether the field is new.
+    #[inline(always)]
+    pub fn update<V: AsRef<[u8]>, E>(
+        &mut self,
+        name: &[u8],
+        lifetime: Lifetime,
+        change: impl FnOnce(Option<Element>) -> Result<V, E>,
+    ) -> Result<bool, E> {
+        if let Lifetime::Until(deadline) = lifetime {
+            self.prepare_for(deadline);
+        }
+        let (spot, old) = self.find(name);
+        let old = old.filter(|old| old.is_live(self.now));
+        let (is_new, deadline) = (old.is_none(), lifetime.deadline(old));
+        let value = change(old.map(|old| old.value))?;
+        self.write(spot, name, value.as_ref(), deadline);
+        Ok(is_new)
     }
 
     /// Does nothing to a field that is missing.
     pub fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) {
         if let Some(field) = self.get().field(name) {
             let value = field.value.text().to_vec();
-            self.write(name, &value, deadline.map_or(Lifetime::Forever, Lifetime::Until));
+            self.set(name, &value, deadline.map_or(Lifetime::Forever, Lifetime::Until));
         }
     }
 
@@ -89,22 +114,15 @@ impl<'a> HashMut<'a> {
     /// Returns whether the field was there.
     #[inline]
     pub fn remove(&mut self, name: &[u8]) -> bool {
-        let now = self.now;
-        match self.get().form {
-            Form::Packed(hash) => {
-                let Some(range) = hash.find(name) else { return false };
-                let was_live = hash.field_at(range.start).is_some_and(|old| old.is_live(now));
-                self.editor.replace(range, &[], -1);
-                was_live
-            }
-            Form::Table(table) => {
-                let (probe, old) = table.probe(name);
-                let Some((place, old)) = probe.place.zip(old) else { return false };
-                let was_live = record::read(old).is_live(now);
-                self.edit_table(|table| table.remove(place));
-                was_live
+        let (spot, Some(old)) = self.find(name) else { return false };
+        let was_live = old.is_live(self.now);
+        match spot {
+            Spot::Packed(range) => self.editor.replace(range, &[], -1),
+            Spot::Table(probe) => {
+                self.edit_table(|table| table.remove(probe.place.expect("the field was found")));
             }
         }
+        was_live
     }
 
     /// Does one bounded step of removing expired fields, and shows `expired` their names.
@@ -122,45 +140,53 @@ impl<'a> HashMut<'a> {
         }
     }
 
-    #[inline]
-    fn write(&mut self, name: &[u8], value: &[u8], lifetime: Lifetime) -> bool {
-        if let Lifetime::Until(deadline) = lifetime {
-            self.prepare_for(deadline);
-        }
-        let now = self.now;
+    /// Finds a field, even one that has expired.
+    #[inline(always)]
+    fn find(&self, name: &[u8]) -> (Spot, Option<Field<'_>>) {
         match self.get().form {
+            Form::Packed(hash) => {
+                let range = hash.find(name).unwrap_or(hash.0.len()..hash.0.len());
+                (Spot::Packed(range.clone()), hash.field_at(range.start))
+            }
             Form::Table(table) => {
                 let (probe, old) = table.probe(name);
-                let old = old.map(record::read).filter(|old| old.is_live(now));
-                let (is_new, deadline) = (old.is_none(), lifetime.deadline(old));
-                self.edit_table(|table| record::write(table, probe, name, value, deadline));
-                is_new
-            }
-            Form::Packed(hash) => {
-                let (found, end) = (hash.find(name), hash.0.len());
-                let old = found.as_ref().and_then(|range| hash.field_at(range.start));
-                let old = old.filter(|old| old.is_live(now));
-                let (is_new, deadline) = (old.is_none(), lifetime.deadline(old));
-                let new =
-                    Field { name: Element::Bytes(name), value: Element::Bytes(value), deadline };
-                let elements = &pack(new)[..2 + usize::from(hash.is_timed())];
-
-                let (added, range) = (found.is_none(), found.unwrap_or(end..end));
-                let count = packed::count(hash.0) + usize::from(added);
-                let bytes = end - range.len() + packed::total_len(elements);
-                if !stays_packed(self.editor.kind() != Kind::HashTable, count, bytes) {
-                    self.unpack();
-                    return self.write_again(name, value, lifetime);
-                }
-                self.editor.replace(range, elements, added.into());
-                is_new
+                (Spot::Table(probe), old.map(record::read))
             }
         }
     }
 
-    #[cold]
-    fn write_again(&mut self, name: &[u8], value: &[u8], lifetime: Lifetime) -> bool {
-        self.write(name, value, lifetime)
+    #[inline]
+    fn write(&mut self, spot: Spot, name: &[u8], value: &[u8], deadline: Option<u64>) {
+        let (hash, mut kind) = (self.get(), self.editor.kind());
+        let added = match &spot {
+            Spot::Packed(range) => range.is_empty(),
+            Spot::Table(probe) => probe.place.is_none(),
+        };
+        let count = hash.len() + usize::from(added);
+        if count > self.limits.entries || name.len().max(value.len()) > self.limits.value {
+            kind = Kind::HashTable;
+        }
+        let probe = match (spot, hash.form) {
+            (Spot::Table(probe), _) => Some(probe),
+            (Spot::Packed(range), Form::Packed(hash)) => {
+                let new =
+                    Field { name: Element::Bytes(name), value: Element::Bytes(value), deadline };
+                let elements = &pack(new)[..2 + usize::from(hash.is_timed())];
+                let bytes = hash.0.len() - range.len() + packed::total_len(elements);
+                if stays_packed(kind != Kind::HashTable, count, bytes) {
+                    self.editor.set_kind(kind);
+                    return self.editor.replace(range, elements, added.into());
+                }
+                self.unpack();
+                None
+            }
+            (Spot::Packed(_), Form::Table(_)) => unreachable!("the spot is in this hash"),
+        };
+        self.editor.set_kind(kind);
+        self.edit_table(|table| {
+            let probe = probe.unwrap_or_else(|| table.probe(name).0);
+            record::write(table, probe, name, value, deadline);
+        });
     }
 
     /// Gives a packed hash room for deadlines, and a due time no later than `deadline`.

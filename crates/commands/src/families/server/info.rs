@@ -127,6 +127,8 @@ fn memory(cx: &Context, page: &mut Page) {
     page.field("mem_fragmentation_ratio", format_args!("{fragmentation:.2}"));
     page.field("mem_fragmentation_bytes", memory.resident as i64 - memory.used as i64);
     page.field("mem_clients_normal", memory.clients);
+    let pending: usize = cx.shards.iter().map(|shard| shard.freeing_objects()).sum();
+    page.field("lazyfree_pending_objects", pending);
 }
 
 fn sum(cx: &Context, pick: fn(&Stats) -> u64) -> u64 {
@@ -157,6 +159,7 @@ fn stats(cx: &Context, page: &mut Page) {
     page.field("instantaneous_input_kbps", format_args!("{:.2}", input as f64 / 1024.0));
     page.field("instantaneous_output_kbps", format_args!("{:.2}", output as f64 / 1024.0));
     page.field("expired_keys", sum(cx, |stats| stats.expired));
+    page.field("expired_subkeys", sum(cx, |stats| stats.expired_fields));
     page.field("evicted_keys", sum(cx, |stats| stats.evicted));
     page.field("keyspace_hits", sum(cx, |stats| stats.hits));
     page.field("keyspace_misses", sum(cx, |stats| stats.misses));

@@ -1,0 +1,174 @@
+//! What the commands of all collection types share.
+
+use potsherd_resp::{Protocol, parse_integer};
+use potsherd_store::{Element, Picks, Type};
+
+use super::keys::scan::parse_cursor;
+use crate::args::integer_in;
+use crate::glob;
+use crate::prelude::*;
+
+pub(super) const READS: &[KeySpec] = &[KeySpec::first(KeyUse::READS)];
+pub(super) const INSPECTS: &[KeySpec] = &[KeySpec::first(KeyUse::INSPECTS)];
+pub(super) const UPDATES: &[KeySpec] = &[KeySpec::first(KeyUse::UPDATES)];
+pub(super) const READS_AND_UPDATES: &[KeySpec] = &[KeySpec::first(KeyUse::READS_AND_UPDATES)];
+pub(super) const INSERTS: &[KeySpec] = &[KeySpec::first(KeyUse::INSERTS)];
+pub(super) const DELETES: &[KeySpec] = &[KeySpec::first(KeyUse::DELETES)];
+pub(super) const TAKES: &[KeySpec] = &[KeySpec::first(KeyUse::TAKES)];
+
+pub(super) const RANDOM: &[&str] = &["nondeterministic_output"];
+pub(super) const UNORDERED: &[&str] = &["nondeterministic_output_order"];
+
+const OUT_OF_RANGE: Error = Error::Plain("value is out of range");
+
+/// Passes on a missing key or a value of the `wanted` type, and refuses any other.
+#[inline(always)]
+pub(super) fn of_type(entry: Option<Entry>, wanted: Type) -> Result<Option<Entry>> {
+    match entry {
+        Some(entry) if entry.kind().value_type() != wanted => Err(Error::WrongType),
+        _ => Ok(entry),
+    }
+}
+
+/// Looks a key up for writing. It must be missing, or hold the `wanted` type.
+#[inline(always)]
+pub(super) fn place_of<'a>(cx: &'a mut Context, key: Key<'a>, wanted: Type) -> Result<Place<'a>> {
+    let place = cx.write(key);
+    of_type(place.get(), wanted)?;
+    Ok(place)
+}
+
+/// A number of at least `least`, where anything else gets the one `complaint`.
+pub(super) fn count_from(text: &[u8], least: usize, complaint: &'static str) -> Result<usize> {
+    let count = parse_integer(text).and_then(|count| usize::try_from(count).ok());
+    count.filter(|count| *count >= least).ok_or(Error::Plain(complaint))
+}
+
+/// The arguments of SRANDMEMBER and its like that follow the key, and what it takes to serve them.
+pub(super) struct Sampling {
+    pub(super) picks: Picks,
+    pub(super) random: fastrand::Rng,
+    /// Whether each member comes with its value.
+    pub(super) is_paired: bool,
+    is_counted: bool,
+    reply_limit: u64,
+}
+
+impl Sampling {
+    /// `pairing` is the option that asks for values too, if the command has one.
+    #[inline]
+    pub(super) fn parse(cx: &mut Context, args: &Args, pairing: Option<&[u8]>) -> Result<Self> {
+        if pairing.is_none() && args.len() > 2 {
+            return Err(Error::Syntax);
+        }
+        let count = args.get(1).map(|text| integer_in(text, -i64::MAX..=i64::MAX)).transpose()?;
+        let is_paired = args.len() > 2;
+        if is_paired && (args.len() > 3 || pairing != Some(&args.word(2))) {
+            return Err(Error::Syntax);
+        }
+        let picks = count.map_or(Picks::ONE, |count| Picks {
+            count: count.unsigned_abs() as usize,
+            distinct: count >= 0,
+        });
+        if is_paired && picks.count > i64::MAX as usize / 2 {
+            return Err(OUT_OF_RANGE);
+        }
+        let random = cx.shard_of(args.key(0)).random().fork();
+        let reply_limit = match (cx.settings.proto_max_bulk_len, cx.settings.maxmemory) {
+            (limit, 0) => limit,
+            (limit, memory) => limit.min(memory),
+        };
+        Ok(Self { picks, random, is_paired, is_counted: count.is_some(), reply_limit })
+    }
+
+    /// Starts the reply for a collection of `len` members. Picks that may repeat have no bound of
+    /// their own, so they are refused if members of the average size would be too much.
+    #[inline]
+    pub(super) fn start(&self, reply: &mut Reply, entry: Option<Entry>, len: usize) -> Result {
+        const FRAMING: usize = "$1\r\n\r\n".len();
+        if !self.is_counted {
+            if len == 0 {
+                reply.null();
+            }
+            return Ok(());
+        }
+        let total = self.picks.total(len);
+        if let Some(entry) = entry.filter(|_| total > len) {
+            let each = FRAMING + (entry.footprint() - entry.name().len()) / len;
+            if total.saturating_mul(each) as u64 > self.reply_limit {
+                return Err(OUT_OF_RANGE);
+            }
+        }
+        let is_flat = self.is_paired && reply.protocol() == Protocol::Resp2;
+        reply.array(if is_flat { 2 * total } else { total });
+        Ok(())
+    }
+}
+
+/// Starts a member and its value, which only RESP3 nests.
+#[inline]
+pub(super) fn start_pair(reply: &mut Reply) {
+    if reply.protocol() == Protocol::Resp3 {
+        reply.array(2);
+    }
+}
+
+/// One call of SSCAN or its like.
+pub(super) struct Scan<'a> {
+    cursor: u32,
+    pattern: Option<&'a [u8]>,
+    count: usize,
+    pub(super) with_values: bool,
+}
+
+impl<'a> Scan<'a> {
+    /// Returns the call with its key's entry. Redis ignores the options if the key is missing.
+    pub(super) fn open<'c>(
+        cx: &'c mut Context,
+        args: &Args<'a>,
+        wanted: Type,
+    ) -> Result<(Self, Option<Entry<'c>>)> {
+        let cursor = parse_cursor(args.at(1))? as u32;
+        let entry = of_type(cx.read(args.key(0)), wanted)?;
+        let mut scan = Self { cursor, pattern: None, count: 10, with_values: true };
+        let mut options = args.skip(if entry.is_some() { 2 } else { args.len() });
+        while let Some(word) = options.next_word() {
+            match &*word {
+                b"MATCH" => scan.pattern = Some(options.next_value()?),
+                b"COUNT" => match options.next_integer()? {
+                    positive @ 1.. => scan.count = positive as usize,
+                    _ => return Err(Error::Syntax),
+                },
+                b"NOVALUES" if wanted == Type::Hash => scan.with_values = false,
+                b"NOVALUES" => {
+                    return Err(Error::Plain("NOVALUES option can only be used in HSCAN"));
+                }
+                _ => return Err(Error::Syntax),
+            }
+        }
+        Ok((scan, entry))
+    }
+
+    /// Calls `step` with each cursor until the count is spent, and replies with the next cursor.
+    /// Returns the items whose member matched, for the caller to write as an array.
+    pub(super) fn run<'e, T>(
+        &self,
+        reply: &mut Reply,
+        member: fn(&T) -> Element<'e>,
+        mut step: impl FnMut(u32, &mut Vec<T>) -> u32,
+    ) -> Vec<T> {
+        let (mut cursor, mut items) = (self.cursor, Vec::new());
+        for _ in 0..self.count {
+            cursor = step(cursor, &mut items);
+            if cursor == 0 || items.len() >= self.count {
+                break;
+            }
+        }
+        if let Some(pattern) = self.pattern {
+            items.retain(|item| glob::matches(pattern, &member(item).text()));
+        }
+        reply.array(2);
+        reply.bulk(itoa::Buffer::new().format(cursor));
+        items
+    }
+}

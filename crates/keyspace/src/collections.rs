@@ -1,0 +1,79 @@
+//! Changing a key that holds a collection. The caller checks its type first.
+
+use potsherd_settings::Settings;
+use potsherd_store::{
+    Dict, EMPTY_COLLECTION, Element, HashMut, Kind, Limits, Position, SetLimits, SetMut,
+};
+
+use crate::{EventClass, Place};
+
+/// The sizes at which Redis changes each type's encoding.
+#[derive(Clone, Copy)]
+pub(crate) struct Thresholds {
+    pub(crate) hash: Limits,
+    set: SetLimits,
+}
+
+impl Thresholds {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        Self {
+            hash: Limits {
+                entries: settings.hash_max_listpack_entries,
+                value: settings.hash_max_listpack_value as usize,
+            },
+            set: SetLimits {
+                intset_entries: settings.set_max_intset_entries,
+                listpack: Limits {
+                    entries: settings.set_max_listpack_entries,
+                    value: settings.set_max_listpack_value,
+                },
+            },
+        }
+    }
+}
+
+impl Place<'_> {
+    /// The key's hash. A missing one is created, and must then be given a field.
+    #[inline]
+    pub fn hash(&mut self) -> HashMut<'_> {
+        let (limits, now) = (self.shard.thresholds.hash, self.shard.now);
+        let (dict, at) = self.collection(|| Kind::HashListpack);
+        HashMut::new(dict, at, limits, now)
+    }
+
+    /// The key's set. A missing one is created, and must then be given a member.
+    #[inline]
+    pub fn set(&mut self) -> SetMut<'_> {
+        let limits = self.shard.thresholds.set;
+        let (dict, at) = self.collection(|| Kind::SetIntset);
+        SetMut::new(dict, at, limits)
+    }
+
+    /// The same, for a command that is about to add `count` members, starting with `first`.
+    #[inline]
+    pub fn set_for(&mut self, first: Element, count: usize) -> SetMut<'_> {
+        let limits = self.shard.thresholds.set;
+        let (dict, at) = self.collection(|| limits.kind_for(first, count));
+        let mut set = SetMut::new(dict, at, limits);
+        set.expect(count);
+        set
+    }
+
+    /// Announces that members were taken out, and deletes the key if that left none.
+    #[inline]
+    pub fn notify_removal(&mut self, class: EventClass, event: &'static str, is_empty: bool) {
+        self.notify(class, event);
+        if is_empty {
+            self.delete();
+        }
+    }
+
+    /// What a write view is made of. A missing key first gets an empty collection of `kind`.
+    #[inline(always)]
+    fn collection(&mut self, kind: impl FnOnce() -> Kind) -> (&mut Dict, &mut Position) {
+        if !self.exists() {
+            self.put(kind(), EMPTY_COLLECTION, None);
+        }
+        (&mut self.shard.dbs[usize::from(self.db)], self.at.as_mut().expect("the key exists"))
+    }
+}
