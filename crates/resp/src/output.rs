@@ -33,15 +33,14 @@ impl Output {
         self.bytes.is_empty()
     }
 
-    /// The memory that this output keeps alive.
-    #[inline]
-    pub fn footprint(&self) -> usize {
-        self.bytes.capacity() + self.shared_len
-    }
-
     #[inline]
     pub fn mark(&self) -> Mark {
         Mark(self.bytes.len())
+    }
+
+    #[inline]
+    pub fn reserve(&mut self, additional: usize) {
+        self.bytes.reserve(additional);
     }
 
     #[inline]

@@ -76,31 +76,30 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// Parses the request that starts at `input[start]`. Spans are offsets into `input`.
+    /// Parses the request at the front of `input`. Spans are offsets into `input`.
     /// After `Incomplete`, the next call must be for the same request.
     #[inline]
     pub fn parse(
         &mut self,
         input: &[u8],
-        start: usize,
         limits: Limits,
         spans: &mut Vec<Span>,
     ) -> Result<Parsed, ProtocolError> {
-        match input.get(start) {
+        match input.first() {
             None => return Ok(Parsed::Incomplete),
             Some(b'*') => {}
-            Some(_) => return parse_inline(input, start),
+            Some(_) => return parse_inline(input),
         }
-        if self.arguments_left > 0 && !self.has_the_rest(input, start, limits)? {
+        if self.arguments_left > 0 && !self.has_the_rest(input, limits)? {
             return Ok(Parsed::Incomplete);
         }
-        let Some((count, mut at)) = argument_count(input, start, limits)? else {
+        let Some((count, mut at)) = argument_count(input, limits)? else {
             return Ok(Parsed::Incomplete);
         };
         for done in 0..count {
             let Some((span, next)) = bulk(input, at, limits)? else {
                 spans.truncate(spans.len() - done);
-                *self = Self { checked: at - start, arguments_left: count - done };
+                *self = Self { checked: at, arguments_left: count - done };
                 return Ok(Parsed::Incomplete);
             };
             spans.push(span);
@@ -110,17 +109,12 @@ impl Parser {
     }
 
     #[cold]
-    fn has_the_rest(
-        &mut self,
-        input: &[u8],
-        start: usize,
-        limits: Limits,
-    ) -> Result<bool, ProtocolError> {
+    fn has_the_rest(&mut self, input: &[u8], limits: Limits) -> Result<bool, ProtocolError> {
         while self.arguments_left > 0 {
-            let Some((_, next)) = bulk(input, start + self.checked, limits)? else {
+            let Some((_, next)) = bulk(input, self.checked, limits)? else {
                 return Ok(false);
             };
-            self.checked = next - start;
+            self.checked = next;
             self.arguments_left -= 1;
         }
         Ok(true)
@@ -131,10 +125,10 @@ impl Parser {
 type Step<T> = Result<Option<(T, usize)>, ProtocolError>;
 
 #[inline(always)]
-fn argument_count(input: &[u8], at: usize, limits: Limits) -> Step<usize> {
-    let (count, next) = match short_header(input, at, b'*') {
+fn argument_count(input: &[u8], limits: Limits) -> Step<usize> {
+    let (count, next) = match short_header(input, 0, b'*') {
         Some(header) => header,
-        None => match any_header(input, at, ProtocolError::LongCount)? {
+        None => match any_header(input, 0, ProtocolError::LongCount)? {
             None => return Ok(None),
             Some((Some(count), next)) if count <= i32::MAX.into() => (count.max(0) as usize, next),
             Some(_) => return Err(ProtocolError::BadCount),
@@ -201,11 +195,9 @@ fn any_header(input: &[u8], at: usize, too_long: ProtocolError) -> Step<Option<i
 }
 
 #[inline(never)]
-fn parse_inline(input: &[u8], start: usize) -> Result<Parsed, ProtocolError> {
-    Ok(match line_before(b'\n', &input[start..], ProtocolError::LongInline)? {
-        Some(line) => {
-            Parsed::Inline { end: start + line.len() + 1, words: inline::split_words(line)? }
-        }
+fn parse_inline(input: &[u8]) -> Result<Parsed, ProtocolError> {
+    Ok(match line_before(b'\n', input, ProtocolError::LongInline)? {
+        Some(line) => Parsed::Inline { end: line.len() + 1, words: inline::split_words(line)? },
         None => Parsed::Incomplete,
     })
 }
@@ -241,14 +233,16 @@ mod tests {
         let (mut start, mut arrived) = (0, 0);
         loop {
             let mut spans = Vec::new();
-            match parser.parse(&stream[..arrived], start, limits, &mut spans) {
+            match parser.parse(&stream[start..arrived], limits, &mut spans) {
                 Ok(Parsed::Request { end }) => {
-                    requests.push(spans.iter().map(|span| span.of(stream).to_vec()).collect());
-                    start = end;
+                    requests.push(
+                        spans.iter().map(|span| span.of(&stream[start..]).to_vec()).collect(),
+                    );
+                    start += end;
                 }
                 Ok(Parsed::Inline { end, words }) => {
                     requests.push(words);
-                    start = end;
+                    start += end;
                 }
                 Ok(Parsed::Incomplete) if arrived == stream.len() => return (requests, None),
                 Ok(Parsed::Incomplete) => {

@@ -1,1 +1,110 @@
-fn main() {}
+//! The `potsherd` binary: settings, listeners, signals, and a driver for each core.
+
+mod acceptor;
+mod cores;
+mod driver;
+mod error;
+mod host;
+mod listeners;
+mod pinning;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::SignalFd;
+use potsherd_engine::Engine;
+use potsherd_settings::{Invocation, LogLevel, Machine, Settings};
+use potsherd_store::KeyHasher;
+use tracing::info;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::acceptor::Acceptor;
+use crate::error::Error;
+use crate::host::Process;
+use crate::pinning::Pins;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let machine = Machine::detect();
+    let outcome = match potsherd_settings::from_command_line(std::env::args_os().skip(1), &machine)
+    {
+        Ok(Invocation::Serve { settings, file }) => serve(settings, file, machine),
+        Ok(Invocation::Print(text)) => {
+            print!("{text}");
+            Ok(())
+        }
+        Err(error) => Err(error.into()),
+    };
+    outcome.map_or_else(report, |()| ExitCode::SUCCESS)
+}
+
+fn report(error: Error) -> ExitCode {
+    eprintln!("potsherd: {error}");
+    ExitCode::FAILURE
+}
+
+fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<(), Error> {
+    start_logging(settings.loglevel);
+    let signals = prepare_process(&settings)?;
+    let listeners = listeners::bind_all(&settings)?;
+    let shards = if settings.shards == 0 { machine.usable_cores() } else { settings.shards };
+    let mut secret = [0; 192];
+    getrandom::fill(&mut secret).map_err(std::io::Error::other)?;
+
+    let process = Arc::new(Process::new(shards, file, machine)?);
+    let engine = Engine::new(settings.clone(), shards, KeyHasher::new(secret), process.clone());
+    // The executors' tasks must be `'static`, and the engine lasts until the process ends anyway.
+    let engine: &'static Engine = Box::leak(Box::new(engine));
+    let cores = cores::start(engine, &process, settings.io)?;
+    let pins = Pins::new(settings.pin_shards, &process, cores.thread_ids());
+
+    let addresses: Vec<_> = listeners.iter().flat_map(|l| l.local_addr()).collect();
+    let (driver, maxmemory) = (process.driver(), settings.maxmemory);
+    info!(version = env!("CARGO_PKG_VERSION"), shards, driver, maxmemory, ?addresses, "ready");
+    Acceptor::new(&engine.server, &process, listeners, signals)?.run(pins)?;
+    cores.stop(&process);
+    info!("stopped");
+    Ok(())
+}
+
+fn start_logging(level: LogLevel) {
+    let level = match level {
+        LogLevel::Debug => LevelFilter::TRACE,
+        LogLevel::Verbose => LevelFilter::DEBUG,
+        LogLevel::Notice => LevelFilter::INFO,
+        LogLevel::Warning => LevelFilter::WARN,
+        LogLevel::Nothing => LevelFilter::OFF,
+    };
+    let lines = tracing_subscriber::fmt::layer().with_target(false);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("potsherd", level))
+        .init();
+}
+
+/// Must run before any thread starts, since threads inherit the signal mask.
+fn prepare_process(settings: &Settings) -> std::io::Result<SignalFd> {
+    // In any build, a panic must not leave a server that is up with a dead shard.
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print_panic(panic);
+        std::process::abort();
+    }));
+    std::env::set_current_dir(&settings.dir)?;
+    let (_, most_descriptors) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most_descriptors, most_descriptors)?;
+    // mimalloc has turned huge pages off for the whole process, because they would inflate its heap.
+    // The store asks for them only for memory that is full.
+    nix::sys::prctl::set_thp_disable(!settings.huge_pages)?;
+
+    let signals = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT]);
+    signals.thread_block()?;
+    Ok(SignalFd::new(&signals)?)
+}

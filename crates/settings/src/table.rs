@@ -105,6 +105,9 @@ settings! {
     /// other work contends for the cores.
     "pin-shards" => pin_shards: Pinning = Pinning::Auto, OneOf, Fixed;
 
+    /// Move the store's memory onto transparent huge pages as it fills, which speeds up lookups.
+    "huge-pages" => huge_pages: bool = true, YesNo, Fixed;
+
     /// Times a second that background work, such as sampled expiry, runs.
     "hz" => hz: u32 = 10, Clamped { accepted: Integer(0..=INT_MAX), min: 1, max: 500 }, Live;
 

@@ -1,5 +1,7 @@
 //! Changing strings in place, which keeps their deadlines.
 
+use potsherd_settings::Settings;
+
 use super::{bytes_or_empty, string};
 use crate::args::integer;
 use crate::long_double::LongDouble;
@@ -29,15 +31,19 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("2.6.0", "key amount", "Adds to a decimal number."),
 ];
 
-fn check_length(len: u64, limit: u64) -> Result {
-    if len > limit { Err(Error::StringTooLong) } else { Ok(()) }
+fn check_length(len: usize, settings: &Settings) -> Result {
+    match len as u64 {
+        len if len > settings.proto_max_bulk_len => Err(Error::StringTooLong),
+        len if len > settings.maxmemory && settings.maxmemory > 0 => Err(Error::OutOfMemory),
+        _ => Ok(()),
+    }
 }
 
 fn append(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let (suffix, limit) = (args.at(1), cx.settings.proto_max_bulk_len);
+    let (suffix, settings) = (args.at(1), cx.settings);
     let mut place = cx.write(args.key(0));
     let len = bytes_or_empty(place.get())?.len();
-    check_length((len + suffix.len()) as u64, limit)?;
+    check_length(len + suffix.len(), settings)?;
     let kind = if place.exists() { Kind::EditedString } else { Kind::String };
     place.splice(kind, len..len, suffix.len(), |gap| gap.copy_from_slice(suffix));
     place.notify(EventClass::String, "append");
@@ -48,12 +54,12 @@ fn append(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 fn setrange(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let offset = usize::try_from(args.integer(1)?);
     let offset = offset.map_err(|_| Error::Plain("offset is out of range"))?;
-    let (patch, limit) = (args.at(2), cx.settings.proto_max_bulk_len);
+    let (patch, settings) = (args.at(2), cx.settings);
     let mut place = cx.write(args.key(0));
     let mut len = bytes_or_empty(place.get())?.len();
     if !patch.is_empty() {
         let (start, end) = (offset.min(len), offset + patch.len());
-        check_length(end as u64, limit)?;
+        check_length(end, settings)?;
         place.splice(Kind::EditedString, start..end.min(len), end - start, |gap| {
             let (padding, rest) = gap.split_at_mut(offset - start);
             padding.fill(0);

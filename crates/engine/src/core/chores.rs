@@ -1,0 +1,107 @@
+//! Background work: when it is due, and one bounded step of it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::Core;
+use crate::sync::{Rule, follows};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Chore {
+    /// The expiry sampler.
+    Expire,
+    /// The eviction sampler, when writes have not kept it busy enough.
+    Evict,
+    /// Freeing detached values, compacting slabs and shrinking tables.
+    Reclaim,
+}
+
+impl Chore {
+    pub const ALL: [Self; 3] = [Self::Expire, Self::Evict, Self::Reclaim];
+}
+
+#[derive(Default)]
+pub(super) struct Schedule {
+    last_tick: u64,
+    /// By chore: whether it has not yet run out of work since the last tick.
+    is_pending: [bool; Chore::ALL.len()],
+    /// Whether the last attempt found the shard lent. It is tried again after the next turn.
+    is_lent: bool,
+}
+
+impl Core<'_> {
+    pub fn is_due(&self, chore: Chore) -> bool {
+        let (budget, index) = (&self.worker.engine.budget, self.worker.index);
+        let is_urgent = || match chore {
+            Chore::Expire => false,
+            Chore::Evict => budget.next_to_evict(self.worker.limit) == Some(index),
+            Chore::Reclaim => budget.is_freeing(index),
+        };
+        !self.chores.is_lent && (self.chores.is_pending[chore as usize] || is_urgent())
+    }
+
+    /// Does one step, of about a hundred microseconds at most.
+    pub fn work_on(&mut self, chore: Chore) {
+        let (engine, index) = (self.worker.engine, self.worker.index);
+        self.worker.refresh();
+        let mut station = engine.router.station(index);
+        if follows(Rule::DrainBeforeExpiring) {
+            self.worker.drain(index, &mut station);
+        }
+        let time = station.time.max(self.worker.now);
+        let Some(shard) = &mut station.shard else {
+            self.chores.is_lent = true;
+            return;
+        };
+        shard.set_time(time.millis());
+        self.chores.is_pending[chore as usize] = match chore {
+            Chore::Expire => shard.expire_some(),
+            Chore::Reclaim => shard.reclaim_some(),
+            Chore::Evict => {
+                engine.budget.review(shard, self.worker.limit);
+                false
+            }
+        };
+        engine.budget.settle(shard, self.worker.limit);
+        station.time = time;
+        drop(station);
+        self.worker.relieve_pressure();
+    }
+
+    pub(super) fn check_schedule(&mut self) {
+        let now = self.worker.now.millis();
+        self.chores.is_lent = false;
+        if now.abs_diff(self.chores.last_tick) < self.tick_ms() {
+            return;
+        }
+        self.chores.last_tick = now;
+        self.chores.is_pending.fill(true);
+        // One huge request or reply must not leave its buffers behind for good.
+        self.spare_rounds.clear();
+        self.close_idle_connections(now);
+        self.publish_counts(0);
+        if self.worker.index == 0 {
+            let engine = self.worker.engine;
+            engine.server.take_readings(now, engine.budget.used() + engine.server.client_bytes());
+        }
+    }
+
+    pub(super) fn until_next_tick(&self) -> Duration {
+        let elapsed = self.worker.now.millis().abs_diff(self.chores.last_tick);
+        Duration::from_millis(self.tick_ms().saturating_sub(elapsed))
+    }
+
+    fn tick_ms(&self) -> u64 {
+        (1000 / self.worker.settings.hz).into()
+    }
+
+    fn close_idle_connections(&mut self, now: u64) {
+        let timeout @ 1.. = u64::from(self.worker.settings.timeout) * 1000 else { return };
+        let idle = self.connections.iter().filter(|(_, connection)| {
+            now.saturating_sub(connection.session.client.last_active.load(Relaxed)) > timeout
+        });
+        for slot in idle.map(|(slot, _)| slot).collect::<Vec<_>>() {
+            self.broken(slot);
+        }
+    }
+}

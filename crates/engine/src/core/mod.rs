@@ -1,0 +1,243 @@
+//! One core's engine, as its driver sees it.
+
+mod chores;
+mod rounds;
+mod worker;
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use potsherd_commands::{Client, Counter, Letter, Mail, Peer, Session};
+use potsherd_resp::Output;
+use slab::Slab;
+
+pub use chores::Chore;
+pub(crate) use worker::Worker;
+
+use crate::Engine;
+use crate::connection::{Connection, Intent, Phase};
+use crate::round::Round;
+use crate::router::Notice;
+
+/// How many batches a connection can get in one turn, before its replies are sent.
+const PASSES: usize = 8;
+/// Before AUTH, a connection may hold no more input than this.
+const UNAUTHENTICATED_BACKLOG: usize = 1 << 20;
+/// How soon a write that is waiting for memory tries again.
+const STARVED_RETRY: Duration = Duration::from_micros(100);
+/// Changes in the size of clients' buffers are published once they add up to this.
+const BUFFER_REPORT_STEP: usize = 32 << 10;
+
+const CONNECTION_BYTES: isize = (size_of::<Connection>() + size_of::<Client>()) as isize;
+
+/// News about a connection, for the driver.
+pub struct Update {
+    pub slot: usize,
+    /// To be sent in full. No more comes until the driver has called `sent`.
+    pub output: Option<Output>,
+    pub intent: Intent,
+}
+
+pub struct Core<'e> {
+    worker: Worker<'e>,
+    connections: Slab<Connection>,
+    /// The connections that may have commands to run.
+    ready: VecDeque<usize>,
+    /// Those whose next write is waiting for memory.
+    starved: Vec<usize>,
+    /// Those that the driver should look at.
+    changed: VecDeque<usize>,
+    in_flight: Slab<Round>,
+    spare_rounds: Vec<Round>,
+    chores: chores::Schedule,
+    /// What has yet to be added to the shared counts.
+    bytes_in: usize,
+    bytes_out: usize,
+    buffer_growth: isize,
+}
+
+impl<'e> Core<'e> {
+    pub fn new(engine: &'e Engine, index: usize) -> Self {
+        Self {
+            worker: Worker::new(engine, index),
+            connections: Slab::new(),
+            ready: VecDeque::new(),
+            starved: Vec::new(),
+            changed: VecDeque::new(),
+            in_flight: Slab::new(),
+            spare_rounds: Vec::new(),
+            chores: chores::Schedule::default(),
+            bytes_in: 0,
+            bytes_out: 0,
+            buffer_growth: 0,
+        }
+    }
+
+    /// Adds a connection, and returns the slot by which it is known.
+    pub fn open(&mut self, peer: Peer) -> usize {
+        self.worker.refresh();
+        let Worker { engine, index, now, ref settings, .. } = self.worker;
+        let client =
+            engine.server.register(index, self.connections.vacant_key(), peer, now.millis());
+        self.worker.counters().add(Counter::Connections, 1);
+        engine.server.client_bytes.fetch_add(CONNECTION_BYTES, Relaxed);
+        self.connections.insert(Connection::new(Session::new(client, settings)))
+    }
+
+    #[inline]
+    pub fn received(&mut self, slot: usize, bytes: &[u8]) {
+        let (connection, settings) = (&mut self.connections[slot], &self.worker.settings);
+        self.bytes_in += bytes.len();
+        if connection.is_ending() {
+            return;
+        }
+        let limit = match connection.session.is_authenticated(settings) {
+            false if connection.is_congested => UNAUTHENTICATED_BACKLOG,
+            _ => settings.client_query_buffer_limit as usize,
+        };
+        if connection.backlog() + bytes.len() > limit {
+            self.worker.counters().add(Counter::QueryLimitDisconnections, 1);
+            return self.broken(slot);
+        }
+        connection.input.extend_from_slice(bytes);
+        connection.needs_input = false;
+        self.attend(slot);
+    }
+
+    /// The client has closed its side.
+    pub fn input_ended(&mut self, slot: usize) {
+        let connection = &mut self.connections[slot];
+        if connection.phase == Phase::Open {
+            connection.phase = Phase::Draining;
+        }
+        self.attend(slot);
+    }
+
+    /// Gives up on a connection. It closes as soon as it has nothing in flight.
+    pub fn broken(&mut self, slot: usize) {
+        self.connections[slot].abort();
+        self.attend(slot);
+    }
+
+    /// The socket would not take all of the output at once.
+    pub fn congested(&mut self, slot: usize) {
+        self.connections[slot].is_congested = true;
+        self.attend(slot);
+    }
+
+    #[inline]
+    pub fn sent(&mut self, slot: usize) {
+        let connection = &mut self.connections[slot];
+        self.bytes_out += std::mem::take(&mut connection.sending);
+        connection.is_congested = false;
+        self.attend(slot);
+    }
+
+    /// Forgets a connection whose intent is to close. Its slot may then be used again.
+    pub fn release(&mut self, slot: usize) {
+        let mut connection = self.connections.remove(slot);
+        connection.abort();
+        connection.sending = 0;
+        self.buffer_growth += connection.recount() - CONNECTION_BYTES;
+        self.worker.engine.server.unregister(connection.session.client.address.id);
+    }
+
+    /// Runs what has been received, and whatever other cores have sent.
+    pub fn turn(&mut self) {
+        self.worker.refresh();
+        self.check_schedule();
+        self.take_notices();
+        for slot in std::mem::take(&mut self.starved).into_iter().rev() {
+            self.ready.push_front(slot);
+        }
+        for _ in 0..PASSES {
+            self.plan_ready();
+            self.serve_own_shard();
+            if self.ready.is_empty() {
+                break;
+            }
+        }
+        self.publish_counts(BUFFER_REPORT_STEP);
+    }
+
+    #[inline]
+    pub fn next_update(&mut self) -> Option<Update> {
+        loop {
+            let slot = self.changed.pop_front()?;
+            let Some(connection) = self.connections.get_mut(slot) else { continue };
+            connection.is_changed = false;
+            let can_send = connection.sending == 0 && !connection.output.is_empty();
+            let output = can_send.then(|| std::mem::take(&mut connection.output));
+            connection.sending += output.as_ref().map_or(0, Output::len);
+            self.buffer_growth += connection.recount();
+            return Some(Update { slot, output, intent: connection.intent() });
+        }
+    }
+
+    /// How long the driver may sleep, if it may. It must call `woke` afterwards.
+    pub fn try_to_sleep(&mut self) -> Option<Duration> {
+        let is_idle = self.ready.is_empty()
+            && self.changed.is_empty()
+            && self.worker.engine.router.try_to_sleep(self.worker.index);
+        if is_idle && Chore::ALL.iter().any(|chore| self.is_due(*chore)) {
+            self.woke();
+            return None;
+        }
+        is_idle
+            .then(|| if self.starved.is_empty() { self.until_next_tick() } else { STARVED_RETRY })
+    }
+
+    pub fn woke(&mut self) {
+        self.worker.engine.router.wake_up(self.worker.index);
+    }
+
+    /// Queues a connection for whatever its new state calls for.
+    #[inline]
+    fn attend(&mut self, slot: usize) {
+        let connection = &mut self.connections[slot];
+        connection.note_activity(self.worker.now.millis());
+        if connection.can_run() && !std::mem::replace(&mut connection.is_ready, true) {
+            self.ready.push_back(slot);
+        }
+        if !std::mem::replace(&mut connection.is_changed, true) {
+            self.changed.push_back(slot);
+        }
+    }
+
+    fn take_notices(&mut self) {
+        for notice in self.worker.engine.router.notices(self.worker.index) {
+            match notice {
+                Notice::Done(part) => self.part_returned(part),
+                Notice::Loan { round, shard, stamp } => self.shard_arrived(round, shard, stamp),
+                Notice::Mail(mail) => mail.into_iter().for_each(|mail| self.deliver_mail(mail)),
+            }
+        }
+    }
+
+    fn deliver_mail(&mut self, Mail { to, letter }: Mail) {
+        let connection = self.connections.get(to.slot);
+        if connection.is_some_and(|connection| connection.session.client.address.id == to.id) {
+            match letter {
+                Letter::Close => self.broken(to.slot),
+            }
+        }
+    }
+
+    fn publish_counts(&mut self, buffer_step: usize) {
+        let counters = self.worker.counters();
+        for (counter, count) in [
+            (Counter::Commands, &mut self.worker.commands),
+            (Counter::BytesIn, &mut self.bytes_in),
+            (Counter::BytesOut, &mut self.bytes_out),
+        ] {
+            if *count > 0 {
+                counters.add(counter, std::mem::take(count));
+            }
+        }
+        if self.buffer_growth.unsigned_abs() >= buffer_step {
+            let growth = std::mem::take(&mut self.buffer_growth);
+            self.worker.engine.server.client_bytes.fetch_add(growth, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Runs commands on the shards that a core has in hand.
+
+use std::sync::Arc;
+
+use potsherd_commands::{Args, Command, Context, Counters, Mail, Session, Table};
+use potsherd_keyspace::Shard;
+use potsherd_resp::{Output, Reply};
+use potsherd_settings::Settings;
+use slab::Slab;
+
+use crate::Engine;
+use crate::budget::{Admission, Limit};
+use crate::connection::Connection;
+use crate::round::{Job, Part, Requests, Round};
+use crate::router::{Notice, Stamp, Station, Work};
+use crate::sync::preemption_point;
+
+/// How many jobs ahead an entry is prefetched. Its bucket is prefetched twice as far ahead.
+const LOOKAHEAD: usize = 12;
+/// Up to this many jobs take less time than waking the core whose shard they are for.
+const CHEAPER_THAN_WAKING: usize = 256;
+
+pub(crate) struct Worker<'e> {
+    pub(crate) engine: &'e Engine,
+    pub(crate) table: &'static Table,
+    pub(crate) index: usize,
+    pub(crate) now: Stamp,
+    pub(crate) settings: Arc<Settings>,
+    settings_version: u64,
+    pub(crate) limit: Option<Limit>,
+    /// Reserved memory that no write has claimed yet.
+    pub(crate) credit: usize,
+    /// Commands that have yet to be added to the shared count.
+    pub(crate) commands: usize,
+    outbox: Vec<Mail>,
+}
+
+impl<'e> Worker<'e> {
+    pub(super) fn new(engine: &'e Engine, index: usize) -> Self {
+        Self {
+            engine,
+            table: Table::get(),
+            index,
+            now: engine.router.read_clock(),
+            settings_version: engine.server.settings_version(),
+            settings: engine.server.settings(),
+            limit: None,
+            credit: 0,
+            commands: 0,
+            outbox: Vec::new(),
+        }
+    }
+
+    pub(crate) fn counters(&self) -> &'e Counters {
+        self.engine.server.counters(self.index)
+    }
+
+    pub(super) fn refresh(&mut self) {
+        self.now = self.engine.router.read_clock();
+        self.refresh_settings();
+    }
+
+    #[inline]
+    pub(super) fn refresh_settings(&mut self) {
+        let server = &self.engine.server;
+        let version = server.settings_version();
+        if version != self.settings_version {
+            (self.settings_version, self.settings) = (version, server.settings());
+        }
+        self.limit = Limit::of(server, self.settings.maxmemory);
+    }
+
+    /// Replaces the core's credit with at least `need`, if that fits.
+    pub(crate) fn reserve(&mut self, need: usize) -> Admission {
+        self.return_credit();
+        let reserve = |limit| self.engine.budget.reserve(need, limit);
+        let admission = self.limit.map_or(Admission::Refused, reserve);
+        if let Admission::Granted(credit) = admission {
+            self.credit = credit;
+        }
+        admission
+    }
+
+    pub(super) fn return_credit(&mut self) {
+        self.engine.budget.release(std::mem::take(&mut self.credit));
+    }
+
+    /// Sees that another core's shard will do the `jobs` that it has just been given.
+    pub(super) fn summon(&mut self, shard: usize, jobs: usize) {
+        let router = &self.engine.router;
+        if shard == self.index || !router.is_asleep(shard) {
+            return;
+        }
+        if jobs > CHEAPER_THAN_WAKING {
+            return router.ring(shard);
+        }
+        self.serve(shard);
+        if self.engine.budget.is_freeing(shard) {
+            router.ring(shard);
+        }
+    }
+
+    pub(super) fn relieve_pressure(&mut self) {
+        let Engine { budget, router, .. } = self.engine;
+        let Some(shard) = budget.next_to_evict(self.limit) else { return };
+        if shard != self.index && router.is_asleep(shard) {
+            if let Some(shard) = &mut router.station(shard).shard {
+                budget.settle(shard, self.limit);
+            }
+            budget.next_to_evict(self.limit).inspect(|shard| router.ring(*shard));
+        }
+    }
+
+    pub(super) fn serve(&mut self, shard: usize) {
+        if self.engine.router.queued(shard) > 0 {
+            self.drain(shard, &mut self.engine.router.station(shard));
+        }
+    }
+
+    /// Does the work that is in a shard's inbox now, or as far as a request to lend the shard.
+    pub(super) fn drain(&mut self, index: usize, station: &mut Station) {
+        let router = &self.engine.router;
+        for _ in 0..router.queued(index) {
+            let Some(shard) = &mut station.shard else { break };
+            let Some((work, stamp)) = router.take_work(index) else { break };
+            station.time = station.time.max(stamp);
+            match work {
+                Work::Run(part) => self.run_part(shard, part, station.time),
+                Work::Lend { core, round } => {
+                    let shard = station.shard.take().expect("it was here a moment ago");
+                    router.send(core, Notice::Loan { round, shard, stamp: station.time });
+                }
+            }
+        }
+    }
+
+    pub(super) fn run_part(&mut self, shard: &mut Box<Shard>, mut part: Box<Part>, now: Stamp) {
+        let requests = part.requests.take().expect("a published part has its requests");
+        self.run_jobs(std::slice::from_mut(shard), &requests, &mut part, now, None);
+        drop(requests);
+        self.engine.router.send(part.core, Notice::Done(part));
+    }
+
+    /// Runs a round whose shards have all arrived, and gives them back.
+    pub(super) fn run_loan(
+        &mut self,
+        round: &mut Round,
+        now: Stamp,
+        connections: &mut Slab<Connection>,
+    ) {
+        let Round { borrowed, shared: Some(requests), parts, shards, .. } = round else {
+            unreachable!("the round was published")
+        };
+        borrowed.sort_unstable_by_key(|shard| shard.index());
+        self.run_jobs(borrowed, requests, parts[0].get_or_insert_default(), now, Some(connections));
+        for shard in borrowed.drain(..) {
+            let mut station = self.engine.router.station(shard.index());
+            station.shard = Some(shard);
+        }
+        preemption_point();
+        shards.iter().for_each(|shard| self.summon(*shard, 0));
+    }
+
+    pub(crate) fn run_directly(
+        &mut self,
+        command: &'static Command,
+        args: &Args,
+        session: &mut Session,
+        output: &mut Output,
+    ) {
+        let mut reply = Reply::new(output, session.protocol);
+        let mut cx = self.context(&mut [], self.now);
+        (cx.db, cx.session) = (session.db, Some(&mut *session));
+        command.execute(&mut cx, args, &mut reply);
+        session.publish();
+        self.post_mail();
+    }
+
+    fn run_jobs(
+        &mut self,
+        shards: &mut [Box<Shard>],
+        requests: &Requests,
+        part: &mut Part,
+        now: Stamp,
+        connections: Option<&mut Slab<Connection>>,
+    ) {
+        self.refresh_settings();
+        shards.iter_mut().for_each(|shard| shard.set_time(now.millis()));
+        let Part { jobs, output, ends, .. } = part;
+        ends.reserve(jobs.len());
+        match connections {
+            None => run_prefetching(&mut self.context(shards, now), requests, jobs, |cx, job| {
+                run_job(cx, requests, job, output);
+                ends.push(output.mark());
+            }),
+            Some(connections) => {
+                for job in jobs {
+                    let slot = requests.callers[usize::from(job.batch)].client.slot;
+                    let mut cx = self.context(shards, now);
+                    cx.session = Some(&mut connections[slot].session);
+                    run_job(&mut cx, requests, job, output);
+                    ends.push(output.mark());
+                }
+            }
+        }
+        self.refresh_settings();
+        shards.iter_mut().for_each(|shard| self.engine.budget.settle(shard, self.limit));
+        self.post_mail();
+    }
+
+    fn context<'a>(&'a mut self, shards: &'a mut [Box<Shard>], now: Stamp) -> Context<'a> {
+        Context {
+            shards,
+            server: &self.engine.server,
+            settings: &self.settings,
+            counters: self.engine.server.counters(self.index),
+            session: None,
+            outbox: &mut self.outbox,
+            command: &self.table.commands()[0],
+            db: 0,
+            touch: true,
+            now: now.millis(),
+        }
+    }
+
+    /// Sends each core its mail in one notice.
+    fn post_mail(&mut self) {
+        while let Some(core) = self.outbox.first().map(|mail| mail.to.core) {
+            let mail = self.outbox.extract_if(.., |mail| mail.to.core == core).collect();
+            self.engine.router.send(core, Notice::Mail(mail));
+        }
+    }
+}
+
+/// A lookup misses the cache twice, on the bucket and then on the entry. Asking for both well
+/// before each job runs lets the misses of many jobs overlap.
+#[inline(always)]
+fn run_prefetching(
+    cx: &mut Context,
+    requests: &Requests,
+    jobs: &[Job],
+    mut run: impl FnMut(&mut Context, &Job),
+) {
+    for step in 0..jobs.len() + 2 * LOOKAHEAD {
+        let job = |behind: usize| jobs.get(step.wrapping_sub(behind));
+        let lookup = |behind| {
+            let job = job(behind).filter(|job| job.is_keyed)?;
+            Some((cx.shards[0].dict(requests.callers[usize::from(job.batch)].db)?, job.hash))
+        };
+        if let Some((dict, hash)) = lookup(0) {
+            dict.prefetch_bucket(hash);
+        }
+        if let Some((dict, hash)) = lookup(LOOKAHEAD) {
+            dict.prefetch_entry(hash);
+        }
+        if let Some(job) = job(2 * LOOKAHEAD) {
+            run(cx, job);
+        }
+    }
+}
+
+#[inline(always)]
+fn run_job(cx: &mut Context, requests: &Requests, job: &Job, output: &mut Output) {
+    let caller = &requests.callers[usize::from(job.batch)];
+    let args = Args::new(
+        &requests.bytes[job.base as usize..],
+        &requests.spans[job.first_span as usize..][..job.spans as usize],
+        &cx.server.placement.hasher,
+        job.is_keyed.then_some(job.hash),
+    );
+    (cx.db, cx.touch) = (caller.db, caller.touch);
+    job.command.execute(cx, &args, &mut Reply::new(output, caller.protocol));
+}

@@ -1,0 +1,46 @@
+//! The server without its I/O. A driver gives each [`Core`] bytes, and takes bytes from it.
+//!
+//! In each turn a core parses a batch of commands from every ready connection, and sorts them into
+//! a round: one part for each shard. The router puts the parts in the shards' inboxes, in an order
+//! that all shards agree on. When the parts come back, their replies are put back in request order.
+#![forbid(unsafe_code)]
+
+mod budget;
+mod connection;
+mod core;
+mod plan;
+mod round;
+mod router;
+#[cfg(test)]
+mod simulation;
+mod stitch;
+mod sync;
+
+use std::sync::Arc;
+
+use potsherd_commands::{Host, Placement, Server};
+use potsherd_keyspace::Shard;
+use potsherd_settings::Settings;
+use potsherd_store::KeyHasher;
+
+pub use crate::connection::Intent;
+pub use crate::core::{Chore, Core, Update};
+use crate::{budget::Budget, router::Router};
+
+/// What the cores share.
+pub struct Engine {
+    pub server: Server,
+    router: Router,
+    budget: Budget,
+}
+
+impl Engine {
+    pub fn new(settings: Settings, count: usize, hasher: KeyHasher, host: Arc<dyn Host>) -> Self {
+        let shards = (0..count).map(|index| Shard::new(index, hasher.clone(), &settings));
+        Self {
+            router: Router::new(shards, host.clone()),
+            budget: Budget::new(count),
+            server: Server::new(host, Placement { hasher, shards: count }, settings),
+        }
+    }
+}

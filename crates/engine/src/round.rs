@@ -1,0 +1,188 @@
+//! The commands that one core gathered in one turn, sorted by shard.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use potsherd_commands::{ClientAddress, Command, Join};
+use potsherd_keyspace::{Db, Shard};
+use potsherd_resp::{Mark, Output, Protocol, Reply, Span};
+
+/// A round is published once it is this large, so that it still fits the CPU's cache when it runs.
+const FULL_PIECES: usize = 1024;
+const FULL_BYTES: usize = 256 << 10;
+
+/// What a batch's commands need to know of their connection.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller {
+    pub(crate) client: ClientAddress,
+    pub(crate) db: Db,
+    pub(crate) protocol: Protocol,
+    pub(crate) touch: bool,
+}
+
+/// A round's input, which all of its parts read.
+#[derive(Default)]
+pub(crate) struct Requests {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) spans: Vec<Span>,
+    /// By batch.
+    pub(crate) callers: Vec<Caller>,
+}
+
+/// One run of a command's function.
+#[derive(Clone, Copy)]
+pub(crate) struct Job {
+    pub(crate) command: &'static Command,
+    /// The hash of its first argument, if `is_keyed`.
+    pub(crate) hash: u64,
+    /// Where its request starts in the round's bytes. Its spans are relative to that.
+    pub(crate) base: u32,
+    pub(crate) first_span: u32,
+    pub(crate) spans: u32,
+    pub(crate) batch: u16,
+    pub(crate) is_keyed: bool,
+}
+
+/// One shard's share of a round. It goes out with jobs, and comes back with their replies.
+#[derive(Default)]
+pub(crate) struct Part {
+    pub(crate) core: usize,
+    pub(crate) round: usize,
+    pub(crate) shard: usize,
+    pub(crate) requests: Option<Arc<Requests>>,
+    pub(crate) jobs: Vec<Job>,
+    pub(crate) output: Output,
+    /// Where each reply ends.
+    pub(crate) ends: Vec<Mark>,
+}
+
+impl Part {
+    /// Where the reply with this index starts and ends.
+    #[inline(always)]
+    pub(crate) fn reply(&self, index: u32) -> (Mark, Mark) {
+        let index = index as usize;
+        let start = self.ends.get(index.wrapping_sub(1)).copied().unwrap_or_default();
+        (start, self.ends[index])
+    }
+
+    fn clear(&mut self) {
+        self.jobs.clear();
+        self.output.clear();
+        self.ends.clear();
+    }
+}
+
+/// One step in putting a batch's replies together.
+#[derive(Clone, Copy)]
+pub(crate) enum Piece {
+    Reply {
+        part: u16,
+        index: u32,
+    },
+    /// The next `pieces` replies make one.
+    Join {
+        join: Join,
+        pieces: u32,
+    },
+}
+
+/// The commands that a connection has in flight.
+pub(crate) struct Batch {
+    pub(crate) slot: usize,
+    pub(crate) pieces: Range<usize>,
+    /// The part that has all of its replies, if one does. Then it need not wait for the others.
+    pub(crate) sole_part: Option<usize>,
+    pub(crate) is_muted: bool,
+    /// How much of the connection's allowance it used.
+    pub(crate) cost: usize,
+}
+
+pub(crate) struct Round {
+    /// Whether it borrows its shards and runs here, instead of going out to them.
+    pub(crate) is_loan: bool,
+    /// Until the round is published, when they move to `shared`.
+    pub(crate) requests: Requests,
+    pub(crate) shared: Option<Arc<Requests>>,
+    /// By shard, and absent while they are away. A loan keeps all of its jobs in the first.
+    /// One more at the end holds the replies that needed no shard.
+    pub(crate) parts: Vec<Option<Box<Part>>>,
+    pub(crate) shards: Vec<usize>,
+    pub(crate) batches: Vec<Batch>,
+    pub(crate) pieces: Vec<Piece>,
+    /// How many parts or lent shards have yet to arrive.
+    pub(crate) awaited: usize,
+    #[expect(clippy::vec_box, reason = "shards travel between cores in their boxes")]
+    pub(crate) borrowed: Vec<Box<Shard>>,
+    /// The memory set aside for its writes.
+    pub(crate) reserved: usize,
+}
+
+impl Round {
+    pub(crate) fn new(shards: usize) -> Self {
+        Self {
+            is_loan: false,
+            requests: Requests::default(),
+            shared: None,
+            parts: (0..=shards).map(|_| None).collect(),
+            shards: Vec::new(),
+            batches: Vec::new(),
+            pieces: Vec::new(),
+            awaited: 0,
+            borrowed: Vec::new(),
+            reserved: 0,
+        }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.pieces.len().max(self.batches.len()) >= FULL_PIECES
+            || self.requests.bytes.len() >= FULL_BYTES
+    }
+
+    #[inline(always)]
+    pub(crate) fn add_job(&mut self, shard: usize, job: Job) {
+        let part = if self.is_loan { 0 } else { shard };
+        let jobs = &mut self.parts[part].get_or_insert_default().jobs;
+        if jobs.is_empty() || self.is_loan {
+            self.shards.push(shard);
+        }
+        self.pieces.push(Piece::Reply { part: part as u16, index: jobs.len() as u32 });
+        jobs.push(job);
+    }
+
+    /// Adds a reply that needs no shard.
+    pub(crate) fn add_reply(&mut self, protocol: Protocol, write: impl FnOnce(&mut Reply)) {
+        let own = self.parts.len() - 1;
+        let part = self.parts[own].get_or_insert_default();
+        self.pieces.push(Piece::Reply { part: own as u16, index: part.ends.len() as u32 });
+        write(&mut Reply::new(&mut part.output, protocol));
+        part.ends.push(part.output.mark());
+    }
+
+    #[inline(always)]
+    pub(crate) fn part(&self, index: impl Into<usize>) -> &Part {
+        self.parts[index.into()].as_ref().expect("the part has come back")
+    }
+
+    pub(crate) fn sole_part(&self, pieces: Range<usize>) -> Option<usize> {
+        let part_of = |piece: &Piece| match piece {
+            Piece::Reply { part, .. } => Some(usize::from(*part)),
+            Piece::Join { .. } => None,
+        };
+        let first = part_of(&self.pieces[pieces.start]);
+        first.filter(|_| self.pieces[pieces].iter().all(|piece| part_of(piece) == first))
+    }
+
+    /// Empties the round for reuse, and keeps its buffers.
+    pub(crate) fn clear(&mut self) {
+        self.requests = self.shared.take().and_then(Arc::into_inner).unwrap_or_default();
+        self.requests.bytes.clear();
+        self.requests.spans.clear();
+        self.requests.callers.clear();
+        for index in self.shards.drain(..).chain([0, self.parts.len() - 1]) {
+            self.parts[index].iter_mut().for_each(|part| part.clear());
+        }
+        self.batches.clear();
+        self.pieces.clear();
+        self.reserved = 0;
+    }
+}

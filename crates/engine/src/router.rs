@@ -1,0 +1,222 @@
+//! Carries work between cores, in one order.
+//!
+//! Each shard has a FIFO inbox of work, and each core an inbox of notices. Rounds that span shards
+//! are pushed under one lock, so any two have the same order in every inbox. A batch therefore
+//! behaves as if it ran whole at the instant that it was published, with no lock on any key.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+use crossbeam_utils::CachePadded;
+use potsherd_commands::{Host, Mail};
+use potsherd_keyspace::Shard;
+
+use crate::round::Part;
+use crate::sync::{Rule, follows, lock, preemption_point};
+
+/// A reading of the shared clock. Its top bits count the times that the system clock was set back,
+/// so that a later reading is always greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Stamp(u64);
+
+impl Stamp {
+    const MILLIS: u64 = (1 << 44) - 1;
+
+    #[inline]
+    pub(crate) fn millis(self) -> u64 {
+        self.0 & Self::MILLIS
+    }
+
+    fn followed_by(self, millis: u64) -> Self {
+        let setbacks = self.0 & !Self::MILLIS;
+        Self(setbacks + u64::from(millis < self.millis()) * (Self::MILLIS + 1) + millis)
+    }
+}
+
+pub(crate) enum Work {
+    Run(Box<Part>),
+    /// Send the shard itself to the core that runs this round.
+    Lend {
+        core: usize,
+        round: usize,
+    },
+}
+
+struct Queued {
+    work: Work,
+    stamp: Stamp,
+    /// The round's place among those that span shards, or zero.
+    sequence: u64,
+}
+
+pub(crate) enum Notice {
+    Done(Box<Part>),
+    Loan { round: usize, shard: Box<Shard>, stamp: Stamp },
+    Mail(Vec<Mail>),
+}
+
+/// Where a shard is kept. Its own core takes the lock once a turn, uncontended. Another core takes
+/// it only to give a loan back, or to do a little work there while the owner sleeps.
+pub(crate) struct Station {
+    /// Absent while it is lent.
+    pub(crate) shard: Option<Box<Shard>>,
+    pub(crate) time: Stamp,
+}
+
+struct Inbox<T> {
+    sender: Sender<T>,
+    receiver: Receiver<T>,
+}
+
+impl<T> Inbox<T> {
+    fn new() -> Self {
+        let (sender, receiver) = unbounded();
+        Self { sender, receiver }
+    }
+
+    fn push(&self, item: T) {
+        self.sender.send(item).expect("the receiver lives as long as the sender");
+        preemption_point();
+    }
+}
+
+struct Port {
+    work: Inbox<Queued>,
+    notices: Inbox<Notice>,
+    asleep: CachePadded<AtomicBool>,
+    station: CachePadded<Mutex<Station>>,
+}
+
+pub(crate) struct Router {
+    ports: Vec<Port>,
+    host: Arc<dyn Host>,
+    order: CachePadded<Mutex<()>>,
+    /// How many spanning rounds are wholly queued. It changes only under `order`.
+    published: CachePadded<AtomicU64>,
+    /// It too changes only under `order`. So whoever has read it finds every round with an earlier
+    /// stamp already queued, and no shard can expire a key that such a round should still see.
+    clock: CachePadded<AtomicU64>,
+}
+
+impl Router {
+    pub(crate) fn new(shards: impl Iterator<Item = Shard>, host: Arc<dyn Host>) -> Self {
+        let port = |shard| Port {
+            work: Inbox::new(),
+            notices: Inbox::new(),
+            asleep: CachePadded::default(),
+            station: Mutex::new(Station { shard: Some(Box::new(shard)), time: Stamp(0) }).into(),
+        };
+        Self {
+            ports: shards.map(port).collect(),
+            host,
+            order: CachePadded::default(),
+            published: CachePadded::default(),
+            clock: CachePadded::default(),
+        }
+    }
+
+    /// Brings the shared clock up to the present, which takes the lock about once a millisecond.
+    pub(crate) fn read_clock(&self) -> Stamp {
+        let now = || self.host.now().as_millis() as u64;
+        if self.stamp().millis() != now() {
+            let _order = lock(&self.order);
+            self.clock.store(self.stamp().followed_by(now()).0, Release);
+        }
+        self.stamp()
+    }
+
+    /// Queues a round's work for each of its shards. The caller must then see that they serve it.
+    pub(crate) fn publish(&self, shards: &[usize], mut work_for: impl FnMut(usize) -> Work) {
+        let spans = shards.len() > 1;
+        let order = (spans && follows(Rule::Order)).then(|| lock(&self.order));
+        let sequence = if spans { self.published.load(Relaxed) + 1 } else { 0 };
+        let stamp = self.stamp();
+        preemption_point();
+        for &shard in shards {
+            self.ports[shard].work.push(Queued { work: work_for(shard), stamp, sequence });
+        }
+        if spans {
+            self.published.store(sequence, Release);
+        }
+        drop(order);
+    }
+
+    pub(crate) fn station(&self, shard: usize) -> MutexGuard<'_, Station> {
+        lock(&self.ports[shard].station)
+    }
+
+    pub(crate) fn queued(&self, shard: usize) -> usize {
+        self.ports[shard].work.receiver.len()
+    }
+
+    /// The next work for a shard whose station the caller holds.
+    pub(crate) fn take_work(&self, shard: usize) -> Option<(Work, Stamp)> {
+        let Queued { work, stamp, sequence } = self.ports[shard].work.receiver.try_recv().ok()?;
+        if sequence > 0 && sequence > self.published.load(Acquire) && follows(Rule::Publish) {
+            drop(lock(&self.order));
+        }
+        Some((work, stamp))
+    }
+
+    pub(crate) fn send(&self, core: usize, notice: Notice) {
+        self.ports[core].notices.push(notice);
+        self.ring(core);
+    }
+
+    /// The notices that are waiting now.
+    pub(crate) fn notices(&self, core: usize) -> impl Iterator<Item = Notice> {
+        let receiver = &self.ports[core].notices.receiver;
+        receiver.try_iter().take(receiver.len())
+    }
+
+    /// If this says no, the core will see whatever the caller has queued before it next sleeps.
+    pub(crate) fn is_asleep(&self, core: usize) -> bool {
+        fence(SeqCst);
+        self.ports[core].asleep.load(Relaxed)
+    }
+
+    /// The doorbell costs a system call, so it rings only for a core that sleeps, and only once.
+    pub(crate) fn ring(&self, core: usize) {
+        if self.is_asleep(core) && self.ports[core].asleep.swap(false, Relaxed) {
+            self.host.wake(core);
+        }
+    }
+
+    /// Announces that a core will sleep, unless something is already waiting for it.
+    pub(crate) fn try_to_sleep(&self, core: usize) -> bool {
+        let port = &self.ports[core];
+        preemption_point();
+        port.asleep.store(true, Relaxed);
+        fence(SeqCst);
+        preemption_point();
+        let is_idle = port.notices.receiver.is_empty()
+            && (port.work.receiver.is_empty() || self.station(core).shard.is_none());
+        if !is_idle {
+            self.wake_up(core);
+        }
+        is_idle
+    }
+
+    pub(crate) fn wake_up(&self, core: usize) {
+        self.ports[core].asleep.store(false, Relaxed);
+    }
+
+    fn stamp(&self) -> Stamp {
+        Stamp(self.clock.load(Acquire))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Stamp;
+
+    #[test]
+    fn stamps_keep_rising_when_the_clock_is_set_back() {
+        let before = Stamp(0).followed_by(1_800_000_000_000);
+        let after = before.followed_by(1_700_000_000_000);
+        assert!(after > before);
+        assert_eq!(after.millis(), 1_700_000_000_000);
+    }
+}

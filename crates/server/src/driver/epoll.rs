@@ -1,0 +1,161 @@
+//! The driver for where io_uring is refused: readiness from epoll, and a call for each transfer.
+
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::os::fd::AsRawFd;
+use std::time::Duration;
+
+use mio::net::TcpStream;
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Token};
+use potsherd_engine::{Core, Intent, Update};
+use potsherd_resp::Output;
+
+use super::{MAX_SLICES, Network, Sockets};
+
+const BELL: Token = Token(usize::MAX);
+/// The most that is read from one connection in a turn.
+const READ_BYTES: usize = 256 << 10;
+
+pub(super) struct Socket {
+    stream: TcpStream,
+    /// What is being sent, and how much of it has gone.
+    outgoing: Option<(Output, usize)>,
+    wants_input: bool,
+    /// Readiness is reported once, so it is remembered until a read shows that it has passed.
+    has_input: bool,
+    /// Whether the client has closed its side. Then only a read of nothing shows the end.
+    is_ending: bool,
+    is_queued: bool,
+    awaits_room: bool,
+}
+
+pub(super) struct Epoll {
+    poll: Poll,
+    events: Events,
+    sockets: Sockets<Socket>,
+    /// The sockets to read in the next turn.
+    readable: Vec<usize>,
+    buffer: Vec<u8>,
+}
+
+impl Epoll {
+    pub(super) fn new(sockets: Sockets<Socket>) -> io::Result<Self> {
+        let poll = Poll::new()?;
+        // Edge-triggered, so each ring is an event and the bell need never be read.
+        let bell = sockets.door().bell.as_raw_fd();
+        poll.registry().register(&mut SourceFd(&bell), BELL, Interest::READABLE)?;
+        let (events, buffer) = (Events::with_capacity(1024), vec![0; READ_BYTES]);
+        Ok(Self { poll, events, sockets, readable: Vec::new(), buffer })
+    }
+
+    fn adopt_arrivals(&mut self, core: &mut Core) {
+        let new_socket = |stream| Socket {
+            stream: TcpStream::from_std(stream),
+            outgoing: None,
+            wants_input: true,
+            has_input: false,
+            is_ending: false,
+            is_queued: false,
+            awaits_room: false,
+        };
+        while let Some(slot) = self.sockets.adopt(core, new_socket) {
+            let stream = &mut self.sockets[slot].stream;
+            if self.poll.registry().register(stream, Token(slot), Interest::READABLE).is_err() {
+                core.broken(slot);
+            }
+        }
+    }
+
+    fn read(&mut self, core: &mut Core, slot: usize) {
+        let socket = &mut self.sockets[slot];
+        socket.is_queued = false;
+        if !socket.wants_input || !std::mem::take(&mut socket.has_input) {
+            return;
+        }
+        match socket.stream.read(&mut self.buffer) {
+            Ok(0) => core.input_ended(slot),
+            Ok(len) => {
+                socket.has_input = len == READ_BYTES || socket.is_ending;
+                core.received(slot, &self.buffer[..len]);
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Err(_) => core.broken(slot),
+        }
+    }
+}
+
+impl Socket {
+    fn queue_for_reading(&mut self, slot: usize, readable: &mut Vec<usize>) {
+        if self.wants_input && self.has_input && !std::mem::replace(&mut self.is_queued, true) {
+            readable.push(slot);
+        }
+    }
+
+    fn flush(&mut self, core: &mut Core, slot: usize, poll: &Poll) {
+        let Some((output, sent)) = &mut self.outgoing else { return };
+        while *sent < output.len() {
+            let written = match output.contiguous() {
+                Some(bytes) => self.stream.write(&bytes[*sent..]),
+                None => {
+                    let slices: Vec<_> =
+                        output.slices(*sent).take(MAX_SLICES).map(IoSlice::new).collect();
+                    self.stream.write_vectored(&slices)
+                }
+            };
+            match written {
+                Ok(len) => *sent += len,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    // Few sockets ever fill, so the others are spared events about having room.
+                    let both = Interest::READABLE | Interest::WRITABLE;
+                    let is_watched = std::mem::replace(&mut self.awaits_room, true)
+                        || poll.registry().reregister(&mut self.stream, Token(slot), both).is_ok();
+                    return if is_watched { core.congested(slot) } else { core.broken(slot) };
+                }
+                Err(_) => return core.broken(slot),
+            }
+        }
+        self.outgoing = None;
+        core.sent(slot);
+    }
+}
+
+impl Network for Epoll {
+    fn send(&mut self, core: &mut Core) {
+        while let Some(Update { slot, output, intent }) = core.next_update() {
+            if intent == Intent::Close {
+                self.sockets.close(core, slot);
+                continue;
+            }
+            let socket = &mut self.sockets[slot];
+            socket.wants_input = intent == Intent::Read;
+            socket.queue_for_reading(slot, &mut self.readable);
+            if let Some(output) = output {
+                socket.outgoing = Some((output, 0));
+                socket.flush(core, slot, &self.poll);
+            }
+        }
+    }
+
+    fn receive(&mut self, core: &mut Core, wait: Option<Duration>) {
+        let wait = wait.filter(|_| self.readable.is_empty()).unwrap_or_default();
+        let outcome = self.poll.poll(&mut self.events, Some(wait));
+        core.woke();
+        if let Err(error) = outcome {
+            assert_eq!(error.kind(), ErrorKind::Interrupted, "epoll failed: {error}");
+        }
+        for event in self.events.iter().filter(|event| event.token() != BELL) {
+            let (slot, socket) = (event.token().0, &mut self.sockets[event.token().0]);
+            socket.is_ending |= event.is_read_closed() || event.is_error();
+            socket.has_input |= event.is_readable() || socket.is_ending;
+            socket.queue_for_reading(slot, &mut self.readable);
+            socket.flush(core, slot, &self.poll);
+        }
+        for index in 0..self.readable.len() {
+            if self.sockets.contains(self.readable[index]) {
+                self.read(core, self.readable[index]);
+            }
+        }
+        self.readable.clear();
+        self.adopt_arrivals(core);
+    }
+}

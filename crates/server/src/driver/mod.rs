@@ -1,0 +1,132 @@
+//! The two thin drivers, which move bytes between sockets and a core's engine.
+
+mod epoll;
+mod executor;
+#[allow(unsafe_code)]
+mod uring;
+
+use std::io;
+use std::net::TcpStream;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use potsherd_engine::{Chore, Core};
+
+use crate::host::{Door, Process};
+
+/// The most slices of output that one system call sends.
+const MAX_SLICES: usize = 256;
+
+pub(crate) struct Driver {
+    process: Arc<Process>,
+    kind: Kind,
+}
+
+enum Kind {
+    Uring(executor::Executor, Box<uring::Uring>),
+    Epoll(epoll::Epoll),
+}
+
+impl Driver {
+    /// Must be called on the thread that will run it.
+    pub(crate) fn new(process: Arc<Process>, core: usize, use_uring: bool) -> io::Result<Self> {
+        let kind = if use_uring {
+            let network = Box::new(uring::Uring::new(Sockets::new(process.clone(), core))?);
+            Kind::Uring(executor::Executor::new()?, network)
+        } else {
+            Kind::Epoll(epoll::Epoll::new(Sockets::new(process.clone(), core))?)
+        };
+        Ok(Self { process, kind })
+    }
+
+    /// Returns when the server stops. Nothing is freed then: the process is about to end, which is
+    /// quicker, and the kernel may still be using the ring's buffers.
+    pub(crate) fn run(self, mut core: Core<'static>) {
+        let process = self.process;
+        match self.kind {
+            Kind::Uring(executor, network) => {
+                let network = Box::leak(network);
+                executor.run(core, move |core| exchange(network, core, &process));
+            }
+            Kind::Epoll(mut network) => {
+                while exchange(&mut network, &mut core, &process) {
+                    for chore in Chore::ALL {
+                        if core.is_due(chore) {
+                            core.work_on(chore);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+trait Network {
+    /// Acts on the core's updates.
+    fn send(&mut self, core: &mut Core);
+    /// Gives the core what has arrived, after sleeping for up to `wait` if nothing has.
+    /// It tells the core that it is awake as soon as the kernel returns.
+    fn receive(&mut self, core: &mut Core, wait: Option<Duration>);
+}
+
+/// One turn of a core's loop. Returns whether to go on.
+fn exchange(network: &mut impl Network, core: &mut Core, process: &Process) -> bool {
+    let goes_on = !process.is_stopping();
+    core.turn();
+    network.send(core);
+    let wait = core.try_to_sleep().filter(|_| goes_on);
+    network.receive(core, wait);
+    goes_on
+}
+
+/// A driver's state for each connection, under the slots that the engine chose.
+struct Sockets<T> {
+    process: Arc<Process>,
+    core: usize,
+    by_slot: Vec<Option<T>>,
+}
+
+impl<T> Sockets<T> {
+    fn new(process: Arc<Process>, core: usize) -> Self {
+        Self { process, core, by_slot: Vec::new() }
+    }
+
+    fn door(&self) -> &Door {
+        &self.process.doors[self.core]
+    }
+
+    /// Opens the next connection that the acceptor has sent, and returns its slot.
+    fn adopt(&mut self, core: &mut Core, state: impl FnOnce(TcpStream) -> T) -> Option<usize> {
+        let (stream, peer) = self.door().arrivals.try_recv().ok()?;
+        let slot = core.open(peer);
+        self.by_slot.resize_with(self.by_slot.len().max(slot + 1), || None);
+        self.by_slot[slot] = Some(state(stream));
+        Some(slot)
+    }
+
+    fn contains(&self, slot: usize) -> bool {
+        self.by_slot[slot].is_some()
+    }
+
+    fn close(&mut self, core: &mut Core, slot: usize) {
+        core.release(slot);
+        self.door().connections.fetch_sub(1, Relaxed);
+        self.by_slot[slot] = None;
+    }
+}
+
+impl<T> Index<usize> for Sockets<T> {
+    type Output = T;
+
+    fn index(&self, slot: usize) -> &T {
+        self.by_slot[slot].as_ref().expect("the connection is open")
+    }
+}
+
+impl<T> IndexMut<usize> for Sockets<T> {
+    fn index_mut(&mut self, slot: usize) -> &mut T {
+        self.by_slot[slot].as_mut().expect("the connection is open")
+    }
+}

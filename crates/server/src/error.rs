@@ -1,0 +1,19 @@
+use std::io;
+use std::net::SocketAddr;
+
+/// Why the server cannot start, or cannot go on.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Settings(#[from] potsherd_settings::StartError),
+    #[error("cannot listen on {address}: {source}")]
+    Listen { address: SocketAddr, source: io::Error },
+    #[error("there is nothing to listen on: check `bind` and `port`")]
+    NoListener,
+    #[error(
+        "cannot use io_uring: {0}. It needs Linux 6.1, and is refused in most containers; `--io auto` falls back to epoll"
+    )]
+    Uring(io::Error),
+    #[error(transparent)]
+    System(#[from] io::Error),
+}

@@ -1,0 +1,138 @@
+//! The real process, as the engine and the threads see it.
+
+use std::io;
+use std::net::TcpStream;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, SystemTime};
+
+use crossbeam_channel::{Receiver, Sender};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::{TimeVal, TimeValLike};
+use nix::unistd::{SysconfVar, sysconf};
+use potsherd_commands::{Host, HostFacts, Peer, Usage};
+use potsherd_settings::{Machine, Settings};
+
+/// How other threads reach one core's driver.
+pub(crate) struct Door {
+    pub(crate) bell: EventFd,
+    entrance: Sender<(TcpStream, Peer)>,
+    pub(crate) arrivals: Receiver<(TcpStream, Peer)>,
+    pub(crate) connections: AtomicUsize,
+}
+
+impl Door {
+    pub(crate) fn admit(&self, stream: TcpStream, peer: Peer) {
+        self.connections.fetch_add(1, Relaxed);
+        self.entrance.send((stream, peer)).expect("the door holds the receiver");
+        ring(&self.bell);
+    }
+}
+
+fn ring(bell: &EventFd) {
+    bell.write(1).expect("the count cannot overflow");
+}
+
+pub(crate) struct Process {
+    pub(crate) doors: Vec<Door>,
+    /// Rung by SHUTDOWN, for the main thread.
+    pub(crate) shutdown_bell: EventFd,
+    pub(crate) machine: Machine,
+    pub(crate) driver: OnceLock<&'static str>,
+    pub(crate) is_pinned: AtomicBool,
+    is_stopping: AtomicBool,
+    config_file: Option<PathBuf>,
+}
+
+impl Process {
+    pub(crate) fn new(
+        cores: usize,
+        config_file: Option<PathBuf>,
+        machine: Machine,
+    ) -> io::Result<Self> {
+        let bell = || EventFd::from_flags(EfdFlags::EFD_CLOEXEC);
+        let door = |_| {
+            let (entrance, arrivals) = crossbeam_channel::unbounded();
+            Ok(Door { bell: bell()?, entrance, arrivals, connections: 0.into() })
+        };
+        Ok(Self {
+            doors: (0..cores).map(door).collect::<io::Result<_>>()?,
+            shutdown_bell: bell()?,
+            machine,
+            driver: OnceLock::new(),
+            is_pinned: false.into(),
+            is_stopping: false.into(),
+            config_file,
+        })
+    }
+
+    pub(crate) fn driver(&self) -> &'static str {
+        self.driver.wait()
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Acquire)
+    }
+
+    pub(crate) fn stop_cores(&self) {
+        self.is_stopping.store(true, Release);
+        self.doors.iter().for_each(|door| ring(&door.bell));
+    }
+}
+
+impl Host for Process {
+    fn now(&self) -> Duration {
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    }
+
+    fn wake(&self, core: usize) {
+        ring(&self.doors[core].bell);
+    }
+
+    fn facts(&self) -> HostFacts {
+        let os = nix::sys::utsname::uname().map(|name| {
+            [name.sysname(), name.release(), name.machine()]
+                .map(|part| part.to_string_lossy())
+                .join(" ")
+        });
+        HostFacts {
+            os: os.unwrap_or_default(),
+            process_id: std::process::id(),
+            executable: std::env::current_exe().unwrap_or_default(),
+            config_file: self.config_file.clone(),
+            driver: self.driver(),
+            pinned: self.is_pinned.load(Relaxed),
+            total_memory: self.machine.total_memory,
+        }
+    }
+
+    fn usage(&self) -> Usage {
+        let times = getrusage(UsageWho::RUSAGE_SELF).expect("the arguments are valid");
+        let duration = |time: TimeVal| Duration::from_micros(time.num_microseconds() as u64);
+        Usage {
+            resident_bytes: resident_bytes().unwrap_or(0),
+            user_time: duration(times.user_time()),
+            system_time: duration(times.system_time()),
+        }
+    }
+
+    fn rewrite_settings(&self, settings: &Settings) -> Result<(), String> {
+        let file =
+            self.config_file.as_ref().ok_or("The server is running without a config file")?;
+        potsherd_settings::rewrite(file, settings, &self.machine)
+            .map_err(|error| format!("Rewriting config file: {error}"))
+    }
+
+    fn shut_down(&self) {
+        ring(&self.shutdown_bell);
+    }
+}
+
+fn resident_bytes() -> Option<u64> {
+    let sizes = std::fs::read_to_string("/proc/self/statm").ok()?;
+    let pages: u64 = sizes.split(' ').nth(1)?.parse().ok()?;
+    Some(pages * sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64)
+}
