@@ -30,6 +30,10 @@ pub struct Limits {
     pub value: usize,
 }
 
+impl Limits {
+    pub(crate) const NONE: Self = Self { entries: usize::MAX, value: usize::MAX };
+}
+
 /// Whether a hash or set of this size is kept packed. One that Redis would keep in order is packed
 /// for as long as possible; any other, only while scanning it is as quick as hashing.
 #[inline]

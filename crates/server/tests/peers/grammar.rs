@@ -8,6 +8,8 @@
 
 use fastrand::Rng;
 
+use crate::hashes_and_sets;
+
 pub(crate) type Family = &'static [&'static str];
 
 pub(crate) const STRINGS: Family = &[
@@ -83,7 +85,8 @@ pub(crate) const EXPIRY: Family = &[
 
 /// Reads back all that a sequence can have left in one database.
 pub(crate) fn inspection() -> Vec<String> {
-    let per_key = |key| ["TYPE", "GET", "PEXPIRETIME"].map(|command| format!("{command} {key}"));
+    const READS: [&str; 5] = ["TYPE", "GET", "HGETALL", "SMEMBERS", "PEXPIRETIME"];
+    let per_key = |key| READS.map(|command| format!("{command} {key}"));
     KEY_NAMES.iter().flat_map(per_key).chain(["KEYS *".into()]).collect()
 }
 
@@ -136,7 +139,7 @@ fn alternatives(rule: &str) -> &'static [&'static str] {
         "database-command" => &["SELECT $database", "SWAPDB $database $database", "$flush"],
         "flush" => &["SELECT 0", "FLUSHDB SYNC?", "FLUSHALL ASYNC?"],
         "pattern" => &["*", "?", "a*", "*[12]", "[^a]*", "user:?", "{t}*", "[a-c]", "*b", "*k*k"],
-        _ => panic!("no rule named {rule}"),
+        _ => hashes_and_sets::alternatives(rule).unwrap_or_else(|| panic!("no rule named {rule}")),
     }
 }
 

@@ -5,6 +5,7 @@ mod support;
 
 mod command_table;
 mod grammar;
+mod hashes_and_sets;
 mod random;
 mod tools;
 mod transcripts;

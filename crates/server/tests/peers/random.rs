@@ -9,6 +9,7 @@ use fastrand::Rng;
 use potsherd_harness::{Server, Value};
 
 use crate::grammar::{self, EXPIRY, Family, KEYS, NUMBERS, STRINGS, SUBSEQUENCES};
+use crate::hashes_and_sets::{FIELD_EXPIRY, HASHES, SETS};
 use crate::redis;
 use crate::support::{Talk, notation, on_each_server};
 
@@ -38,6 +39,26 @@ fn keys() {
 #[test]
 fn expiry() {
     compare(&[EXPIRY]);
+}
+
+#[test]
+fn hashes() {
+    compare(&[HASHES]);
+}
+
+#[test]
+fn field_expiry() {
+    compare(&[HASHES, FIELD_EXPIRY, FIELD_EXPIRY]);
+}
+
+#[test]
+fn sets() {
+    compare(&[SETS]);
+}
+
+#[test]
+fn hashes_and_sets() {
+    compare(&[HASHES, FIELD_EXPIRY, SETS]);
 }
 
 #[test]
@@ -134,16 +155,26 @@ impl Trial<'_> {
     }
 }
 
+fn are_close(ours: &Value, theirs: &Value, slack: u64) -> bool {
+    match (ours, theirs) {
+        (Value::Integer(a @ 1..), Value::Integer(b @ 1..)) => a.abs_diff(*b) <= slack,
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| are_close(a, b, slack))
+        }
+        _ => ours == theirs,
+    }
+}
+
 fn agree(command: &str, ours: &Value, theirs: &Value) -> bool {
     // The servers run a history one after the other, so their clocks differ.
-    let within = |slack: u64| match (ours, theirs) {
-        (Value::Integer(a @ 1..), Value::Integer(b @ 1..)) => a.abs_diff(*b) <= slack,
-        _ => ours == theirs,
-    };
+    let within = |slack| are_close(ours, theirs, slack);
     match command.split(' ').next().unwrap() {
-        "KEYS" | "SCAN" => notation::sorted(ours.clone()) == notation::sorted(theirs.clone()),
-        "TTL" | "EXPIRETIME" => within(60),
-        "PTTL" | "PEXPIRETIME" => within(60_000),
+        "KEYS" | "SCAN" | "HGETALL" | "HKEYS" | "HVALS" | "HSCAN" | "SMEMBERS" | "SSCAN"
+        | "SINTER" | "SUNION" | "SDIFF" => {
+            notation::sorted(ours.clone()) == notation::sorted(theirs.clone())
+        }
+        "TTL" | "EXPIRETIME" | "HTTL" | "HEXPIRETIME" => within(60),
+        "PTTL" | "PEXPIRETIME" | "HPTTL" | "HPEXPIRETIME" => within(60_000),
         _ => ours == theirs,
     }
 }

@@ -60,10 +60,14 @@ fn redis_cli_pipes_keys_in_and_scans_them_out() {
 fn redis_cli_finds_big_and_hot_keys() {
     on_each_server("--maxmemory-policy allkeys-lfu", |server, client| {
         client.check("MSET small 1 big <5000*x> hot 2", "+OK");
+        client.load(["HSET session a 1 b 2".into(), "SADD tags a b c".into()]);
         client.run_all(["GET hot"; 500]);
         for (mode, finding) in [
             ("--bigkeys", "Biggest string found \"big\""),
             ("--memkeys", "Biggest string found \"big\""),
+            ("--bigkeys", "found \"session\" has 2 fields"),
+            ("--bigkeys", "found \"tags\" has 3 members"),
+            ("--memkeys", "found \"session\""),
             ("--hotkeys", "keyname: \"hot\""),
         ] {
             let report = output_of(&mut redis_cli(server, mode));

@@ -8,6 +8,7 @@ mod bad_input;
 mod clients;
 mod eviction;
 mod expiry;
+mod hashes_and_sets;
 mod info;
 mod lifecycle;
 mod ordering;

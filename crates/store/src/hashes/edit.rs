@@ -61,10 +61,11 @@ impl<'a> HashMut<'a> {
         HashRef::new(self.editor.entry(), self.now)
     }
 
-    /// Announces a command's `count` fields. Redis goes by that, even if they are all the same.
+    /// Announces a command's names and values. Redis goes by them, even if it stores fewer.
     #[inline]
-    pub fn expect(&mut self, count: usize) {
-        if count > self.limits.entries {
+    pub fn expect<'w>(&mut self, mut words: impl ExactSizeIterator<Item = &'w [u8]>) {
+        let Limits { entries, value } = self.limits;
+        if words.len() / 2 > entries || words.any(|word| word.len() > value) {
             self.editor.set_kind(Kind::HashTable);
         }
     }
@@ -100,7 +101,10 @@ impl<'a> HashMut<'a> {
     pub fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) {
         if let Some(field) = self.get().field(name) {
             let value = field.value.text().to_vec();
+            // The limits may have been lowered since the field was set, and do not apply to this.
+            let limits = std::mem::replace(&mut self.limits, Limits::NONE);
             self.set(name, &value, deadline.map_or(Lifetime::Forever, Lifetime::Until));
+            self.limits = limits;
         }
     }
 

@@ -36,6 +36,8 @@ pub(super) fn field_deadline(cx: &Context, form: TimeForm, text: &[u8]) -> Resul
 /// How a command lists its fields, and the words in which Redis refuses a bad list.
 struct Listing {
     words_per_field: usize,
+    /// With fewer words than this after FIELDS, the count is not even read.
+    least_words: usize,
     cut_short: &'static str,
     bad_count: &'static str,
 }
@@ -63,7 +65,7 @@ impl Listing {
     }
 
     fn take_fields<'a>(&self, words: &mut Args<'a>) -> Result<Args<'a>> {
-        if words.len() < 2 {
+        if words.len() < self.least_words {
             return Err(Error::Plain(self.cut_short));
         }
         let count =
@@ -91,6 +93,7 @@ impl Condition {
     pub(super) fn parse<'a>(args: &Args<'a>) -> Result<(Args<'a>, Option<Self>)> {
         const LISTING: Listing = Listing {
             words_per_field: 1,
+            least_words: 2,
             cut_short: "FIELDS requires at least numfields and one field argument",
             bad_count: "Parameter `numFields` should be greater than 0",
         };
@@ -141,6 +144,7 @@ impl<'a> Options<'a> {
     fn parse(cx: &Context, args: &Args<'a>, sets: bool) -> Result<Self> {
         let listing = Listing {
             words_per_field: 1 + usize::from(sets),
+            least_words: 1,
             cut_short: "wrong number of arguments",
             bad_count: "invalid number of fields",
         };

@@ -35,7 +35,7 @@ pub(super) const COMMANDS: &[Command] = &[
 #[inline]
 fn set_pairs(place: &mut Place, pairs: Args, lifetime: Lifetime) -> usize {
     let mut hash = place.hash();
-    hash.expect(pairs.len() / 2);
+    hash.expect(pairs.iter());
     let names = (0..pairs.len()).step_by(2);
     let added = names.filter(|at| hash.set(pairs.at(*at), pairs.at(at + 1), lifetime)).count();
     place.notify(EventClass::Hash, "hset");
@@ -81,15 +81,21 @@ fn hsetex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     if !allowed {
         return Ok(());
     }
-    let lifetime = lifetime.unwrap_or(Lifetime::Forever);
-    set_pairs(&mut place, fields, lifetime);
-    match lifetime {
+    match lifetime.unwrap_or(Lifetime::Forever) {
         Lifetime::Until(deadline) if place.has_passed(deadline) => {
-            names.for_each(|name| _ = place.hash().remove(name));
+            let mut hash = place.hash();
+            hash.expect(fields.iter());
+            hash.expect_deadlines();
+            names.for_each(|name| _ = hash.remove(name));
+            place.notify(EventClass::Hash, "hset");
             notify_deletion(&mut place);
         }
-        Lifetime::Until(_) => place.notify(EventClass::Hash, "hexpire"),
-        _ => {}
+        lifetime => {
+            set_pairs(&mut place, fields, lifetime);
+            if let Lifetime::Until(_) = lifetime {
+                place.notify(EventClass::Hash, "hexpire");
+            }
+        }
     }
     Ok(())
 }

@@ -93,13 +93,13 @@ fn store(cx: &mut Context, args: &Args, reply: &mut Reply, operation: Operation)
     operation(read_sets(cx, args.skip(1))?, &mut |member| members.push(member));
     let event = cx.command.name;
     let mut place = cx.write(args.key(0));
-    if members.is_empty() {
-        place.delete();
-    } else {
+    if let Some(first) = members.iter().next() {
         place.remove();
-        let mut set = place.set();
+        let mut set = place.set_for(first, members.len());
         members.iter().for_each(|member| _ = set.insert(member));
         place.notify(EventClass::Set, event);
+    } else {
+        place.delete();
     }
     reply.count(members.len());
     Ok(())
