@@ -1,5 +1,7 @@
 //! What the allocator holds for a request.
 
+use triomphe::Arc;
+
 /// A `triomphe::Arc` keeps one count in front of its contents.
 pub(crate) const ARC_HEADER: usize = size_of::<usize>();
 
@@ -21,15 +23,41 @@ pub(crate) fn vec_bytes<T>(items: &Vec<T>) -> usize {
 
 /// Adds an item, growing by one size class instead of doubling.
 pub(crate) fn push_tightly<T>(items: &mut Vec<T>, item: T) {
+    insert_tightly(items, items.len(), item);
+}
+
+pub(crate) fn insert_tightly<T>(items: &mut Vec<T>, index: usize, item: T) {
     if items.len() == items.capacity() {
         let capacity = allocated((items.len() + 1) * size_of::<T>()) / size_of::<T>();
         items.reserve_exact(capacity - items.len());
     }
-    items.push(item);
+    items.insert(index, item);
 }
 
 pub(crate) fn shrink_if_sparse<T>(items: &mut Vec<T>) {
     if items.len() <= items.capacity() / 2 {
         items.shrink_to_fit();
     }
+}
+
+pub(crate) fn zeroed(len: usize) -> Arc<[u8]> {
+    std::iter::repeat_n(0, len).collect()
+}
+
+#[inline(always)]
+pub(crate) fn concatenate(parts: &[&[u8]], mut room: &mut [u8]) {
+    for part in parts {
+        let (filled, rest) = room.split_at_mut(part.len());
+        filled.copy_from_slice(part);
+        room = rest;
+    }
+}
+
+/// A buffer to write in, which is copied first if a clone shares it.
+#[inline(always)]
+pub(crate) fn unshared(buffer: &mut Arc<[u8]>) -> &mut [u8] {
+    if !buffer.is_unique() {
+        *buffer = Arc::from(&buffer[..]);
+    }
+    Arc::get_mut(buffer).expect("a shared buffer was just copied")
 }

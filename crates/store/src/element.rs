@@ -14,10 +14,10 @@ use std::ops::Deref;
 
 use potsherd_resp::parse_integer;
 
-const TINY_INTEGER: u8 = 200;
+pub(crate) const TINY_INTEGER: u8 = 200;
 const INTEGER: u8 = 246;
 const MEDIUM_TEXT: u8 = 254;
-const LONG_TEXT: u8 = 255;
+pub(crate) const LONG_TEXT: u8 = 255;
 
 /// A string, in whichever form it was found. Compare elements by their `text`.
 #[derive(Clone, Copy, Debug)]
@@ -113,6 +113,20 @@ pub(crate) struct Packed<'a> {
 }
 
 impl Packed<'_> {
+    /// Up to eight bytes that are packed as text, whatever they spell.
+    #[inline(always)]
+    pub(crate) fn verbatim<const N: usize>(bytes: [u8; N]) -> Self {
+        let mut head = [N as u8; 9];
+        head[1..=N].copy_from_slice(&bytes);
+        Self { head, head_len: 1 + N, text: &[] }
+    }
+
+    /// The whole of an integer, or of something verbatim.
+    #[inline(always)]
+    pub(crate) fn head(&self) -> &[u8] {
+        &self.head[..self.head_len]
+    }
+
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.head_len + self.text.len()

@@ -16,12 +16,16 @@ mod garbage;
 mod hash;
 mod hashes;
 mod heap;
+mod lists;
 mod members;
 mod packed;
 mod picks;
 #[allow(unsafe_code)]
 mod prefetch;
+mod rope;
+mod sequence;
 mod sets;
+mod sorted_sets;
 mod table;
 #[cfg(test)]
 mod testing;
@@ -33,8 +37,11 @@ pub use entry::{ACCESS_BITS, Entry};
 pub use garbage::Garbage;
 pub use hash::{Key, KeyHasher};
 pub use hashes::{Field, HashMut, HashRef, Lifetime, MAX_FIELD_DEADLINE};
+pub use lists::{ListLimit, ListMut, ListRef};
 pub use packed::{EMPTY_COLLECTION, ElementBuffer, Limits};
 pub use picks::Picks;
+pub use sequence::End;
 pub use sets::{SetLimits, SetMut, SetRef};
+pub use sorted_sets::{Scored, SortedSetMut, SortedSetRef};
 pub use table::Walk;
 pub use value::{Kind, Type, Value};

@@ -13,3 +13,9 @@ pub(crate) fn prefetch(address: *const u8) {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
     }
 }
+
+/// Starts loading a buffer, or the first kilobyte of a longer one.
+#[inline(always)]
+pub(crate) fn prefetch_all(bytes: &[u8]) {
+    (0..bytes.len().min(1024)).step_by(64).for_each(|offset| prefetch(&raw const bytes[offset]));
+}

@@ -3,8 +3,10 @@
 use bytes::Bytes;
 
 use crate::hashes::Fields;
+use crate::lists::LongList;
 use crate::members::Members;
 use crate::sets::Bare;
+use crate::sorted_sets::LargeSortedSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -116,6 +118,8 @@ pub(crate) enum Object {
     Blob(Blob),
     Hash(Box<Members<Fields>>),
     Set(Box<Members<Bare>>),
+    List(Box<LongList>),
+    SortedSet(Box<LargeSortedSet>),
 }
 
 impl Object {
@@ -125,6 +129,8 @@ impl Object {
                 Self::Blob(blob) => blob.capacity,
                 Self::Hash(table) => table.bytes(),
                 Self::Set(table) => table.bytes(),
+                Self::List(list) => list.bytes(),
+                Self::SortedSet(set) => set.bytes(),
             }
     }
 
@@ -135,6 +141,8 @@ impl Object {
             Self::Blob(_) => 0,
             Self::Hash(table) => table.shed(),
             Self::Set(table) => table.shed(),
+            Self::List(list) => list.shed(),
+            Self::SortedSet(set) => set.shed(),
         }
     }
 }

@@ -44,6 +44,10 @@ impl Dict {
         self.count_in(*at);
     }
 
+    pub(crate) fn free_in_steps(&mut self, object: Object) {
+        self.garbage.add(object);
+    }
+
     #[inline]
     pub(crate) fn edit_object<T>(
         &mut self,

@@ -12,8 +12,10 @@ use triomphe::Arc;
 use wide::u8x16;
 
 use super::NEVER;
-use crate::allocation::{ARC_HEADER, allocated, push_tightly, shrink_if_sparse, vec_bytes};
-use crate::prefetch::prefetch;
+use crate::allocation::{
+    ARC_HEADER, allocated, concatenate, push_tightly, shrink_if_sparse, unshared, vec_bytes, zeroed,
+};
+use crate::prefetch::prefetch_all;
 
 const SLOT: usize = 2;
 const BLOCK: usize = 16;
@@ -84,19 +86,6 @@ fn capacity_for(count: usize, used: usize) -> usize {
     allocated(ARC_HEADER + needed) - ARC_HEADER
 }
 
-fn zeroed(len: usize) -> Arc<[u8]> {
-    std::iter::repeat_n(0, len).collect()
-}
-
-#[inline(always)]
-fn concatenate(parts: &[&[u8]], mut room: &mut [u8]) {
-    for part in parts {
-        let (filled, rest) = room.split_at_mut(part.len());
-        filled.copy_from_slice(part);
-        room = rest;
-    }
-}
-
 impl Chunk {
     pub(super) fn of(records: &[Stored], due: u64) -> Self {
         let used = records.iter().map(|stored| stored.inline_len()).sum();
@@ -132,8 +121,7 @@ impl Chunk {
 
     #[inline(always)]
     pub(super) fn prefetch(&self) {
-        let lines = (0..self.buffer.len().min(1024)).step_by(64);
-        lines.for_each(|offset| prefetch(&raw const self.buffer[offset]));
+        prefetch_all(&self.buffer);
     }
 
     /// The slot and the record with this hash that `is_match` accepts.
@@ -271,10 +259,7 @@ impl Chunk {
 
     #[inline(always)]
     fn buffer_mut(&mut self) -> &mut [u8] {
-        if !self.buffer.is_unique() {
-            self.buffer = Arc::from(&self.buffer[..]);
-        }
-        Arc::get_mut(&mut self.buffer).expect("a shared buffer was just copied")
+        unshared(&mut self.buffer)
     }
 
     fn reallocate(&mut self, capacity: usize) {
