@@ -2,16 +2,19 @@
 
 use potsherd_settings::Settings;
 use potsherd_store::{
-    Dict, EMPTY_COLLECTION, Element, HashMut, Kind, Limits, Position, SetLimits, SetMut,
+    Dict, EMPTY_COLLECTION, Element, HashMut, Kind, Limits, ListLimit, ListMut, Position, Scored,
+    SetLimits, SetMut, SortedSetMut, Value,
 };
 
-use crate::{EventClass, Place};
+use crate::{EventClass, Place, Shard};
 
 /// The sizes at which Redis changes each type's encoding.
 #[derive(Clone, Copy)]
 pub(crate) struct Thresholds {
     pub(crate) hash: Limits,
     set: SetLimits,
+    list: ListLimit,
+    sorted_set: Limits,
 }
 
 impl Thresholds {
@@ -28,7 +31,23 @@ impl Thresholds {
                     value: settings.set_max_listpack_value,
                 },
             },
+            list: ListLimit(settings.list_max_listpack_size),
+            sorted_set: Limits {
+                entries: settings.zset_max_listpack_entries,
+                value: settings.zset_max_listpack_value as usize,
+            },
         }
+    }
+}
+
+impl Shard {
+    /// A sorted set for any shard to store. The items must be in order, and their members distinct.
+    pub fn sorted_set_of<'a>(
+        &self,
+        items: impl Iterator<Item = Scored<'a>> + Clone,
+        len: usize,
+    ) -> Value {
+        Value::sorted_set(items, len, self.thresholds.sorted_set, &self.hasher)
     }
 }
 
@@ -57,6 +76,22 @@ impl Place<'_> {
         let mut set = SetMut::new(dict, at, limits);
         set.expect(count);
         set
+    }
+
+    /// The key's list. A missing one is created, and must then be given an element.
+    #[inline]
+    pub fn list(&mut self) -> ListMut<'_> {
+        let limit = self.shard.thresholds.list;
+        let (dict, at) = self.collection(|| Kind::ListListpack);
+        ListMut::new(dict, at, limit)
+    }
+
+    /// The key's sorted set. A missing one is created, and must then be given a member.
+    #[inline]
+    pub fn sorted_set(&mut self) -> SortedSetMut<'_> {
+        let limits = self.shard.thresholds.sorted_set;
+        let (dict, at) = self.collection(|| Kind::SortedSetListpack);
+        SortedSetMut::new(dict, at, limits)
     }
 
     /// Announces that members were taken out, and deletes the key if that left none.

@@ -24,7 +24,7 @@ pub struct Shard {
     pub(crate) dbs: Vec<Dict>,
     /// Flushed databases whose memory has yet to go back.
     flushed: Vec<Dict>,
-    hasher: KeyHasher,
+    pub(crate) hasher: KeyHasher,
     /// Milliseconds since the Unix epoch.
     pub(crate) now: u64,
     pub(crate) access: Access,

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use bytes::Bytes;
 
-use crate::{Mark, Output};
+use crate::{DoubleText, Mark, Output};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -111,11 +111,15 @@ impl<'a> Reply<'a> {
         self.put(b"\r\n");
     }
 
+    #[inline]
     pub fn double(&mut self, value: f64) {
-        match self.protocol {
-            Protocol::Resp2 => self.bulk(value.to_string()),
-            Protocol::Resp3 => self.line(b',', value),
+        let text = DoubleText::new(value);
+        if self.protocol == Protocol::Resp2 {
+            return self.bulk(&*text);
         }
+        self.put(b",");
+        self.put(&text);
+        self.put(b"\r\n");
     }
 
     #[inline]
@@ -123,6 +127,14 @@ impl<'a> Reply<'a> {
         match self.protocol {
             Protocol::Resp2 => self.put(b"$-1\r\n"),
             Protocol::Resp3 => self.put(b"_\r\n"),
+        }
+    }
+
+    /// The null of a command that would otherwise reply with an array.
+    pub fn null_array(&mut self) {
+        match self.protocol {
+            Protocol::Resp2 => self.put(b"*-1\r\n"),
+            Protocol::Resp3 => self.null(),
         }
     }
 

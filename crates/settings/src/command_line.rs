@@ -11,6 +11,7 @@ use crate::{file, reference};
 
 /// What the command line asks for.
 #[derive(Debug, Clone, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there is one, at start-up")]
 pub enum Invocation {
     /// Run the server. `file` is the absolute path of the settings file.
     Serve { settings: Settings, file: Option<PathBuf> },

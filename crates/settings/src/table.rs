@@ -80,6 +80,22 @@ settings! {
     /// Longest member in a set that is reported as a `listpack`.
     "set-max-listpack-value" => set_max_listpack_value: usize = 64, Integer(0..=i64::MAX), Live;
 
+    /// Most elements in a list that is reported as a `listpack`; or from -1 to -5, a limit of 4,
+    /// 8, 16, 32 or 64 KiB.
+    "list-max-listpack-size" | "list-max-ziplist-size"
+        => list_max_listpack_size: i32 = -2, Integer(-INT_MAX - 1..=INT_MAX), Live;
+
+    /// Accepted, and has no effect: lists are never compressed.
+    "list-compress-depth" => list_compress_depth: u32 = 0, Integer(0..=INT_MAX), Live;
+
+    /// Most members in a sorted set that is reported as a `listpack`.
+    "zset-max-listpack-entries" | "zset-max-ziplist-entries"
+        => zset_max_listpack_entries: usize = 128, Integer(0..=i64::MAX), Live;
+
+    /// Longest member in a sorted set that is reported as a `listpack`.
+    "zset-max-listpack-value" | "zset-max-ziplist-value"
+        => zset_max_listpack_value: u64 = 64, Memory(0..=i64::MAX as u64), Live;
+
     /// Accepted, and has no effect: a large value that is evicted is always freed in steps.
     "lazyfree-lazy-eviction" => lazyfree_lazy_eviction: bool = true, YesNo, Live;
 

@@ -44,6 +44,11 @@ pub(super) fn count_from(text: &[u8], least: usize, complaint: &'static str) -> 
     count.filter(|count| *count >= least).ok_or(Error::Plain(complaint))
 }
 
+/// A limit where zero stands for none.
+pub(super) fn unless_zero(limit: usize) -> usize {
+    if limit == 0 { usize::MAX } else { limit }
+}
+
 /// The arguments of SRANDMEMBER and its like that follow the key, and what it takes to serve them.
 pub(super) struct Sampling {
     pub(super) picks: Picks,

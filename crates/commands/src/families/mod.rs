@@ -5,8 +5,11 @@ mod collection;
 mod connection;
 mod hashes;
 mod keys;
+mod lists;
+mod sequence;
 mod server;
 mod sets;
+mod sorted_sets;
 mod strings;
 
 use crate::command::{Categories, Command};
@@ -28,6 +31,8 @@ pub(crate) const FAMILIES: &[Family] = &[
     Family { group: "string", categories: Categories::STRING, files: strings::FILES },
     Family { group: "hash", categories: Categories::HASH, files: hashes::FILES },
     Family { group: "set", categories: Categories::SET, files: sets::FILES },
+    Family { group: "list", categories: Categories::LIST, files: lists::FILES },
+    Family { group: "sorted-set", categories: Categories::SORTEDSET, files: sorted_sets::FILES },
     Family { group: "generic", categories: Categories::KEYSPACE, files: keys::FILES },
     Family {
         group: "connection",

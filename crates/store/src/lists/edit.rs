@@ -82,6 +82,12 @@ impl<'a> ListMut<'a> {
         self.settle();
     }
 
+    /// Removes all but the elements at `indexes`, which must be within the list.
+    pub fn keep(&mut self, indexes: Range<usize>) {
+        self.cut(indexes.end..self.get().len());
+        self.remove(0..indexes.start);
+    }
+
     /// Removes up to `limit` elements that equal `wanted`. Returns how many that was.
     pub fn remove_equal(&mut self, wanted: &[u8], from: End, limit: usize) -> usize {
         let (list, mut runs) = (self.get(), Vec::<Range<usize>>::new());

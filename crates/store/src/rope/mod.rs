@@ -52,12 +52,6 @@ impl<L: Layout> Rope<L> {
     }
 
     #[inline]
-    pub(crate) fn get(&self, rank: usize) -> &[u8] {
-        let (leaf, index) = self.root.leaf_at(rank);
-        leaf.get(index)
-    }
-
-    #[inline]
     pub(crate) fn range(&self, ranks: Range<usize>) -> Iter<'_, L> {
         Iter { root: &self.root, ranks, leaf: None, leaf_start: 0 }
     }

@@ -60,7 +60,7 @@ proptest! {
                     model.insert(rank, record);
                 } else if let Some(last) = model.len().checked_sub(1) {
                     let rank = rank.min(last);
-                    assert_eq!(rope.get(rank), model.remove(rank));
+                    assert!(rope.range(rank..rank + 1).eq([model.remove(rank)]));
                     rope.remove(rank..rank + 1);
                 }
             }

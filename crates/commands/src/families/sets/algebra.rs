@@ -6,7 +6,7 @@ use potsherd_store::{Element, ElementBuffer, SetRef};
 
 use super::view;
 use crate::command::Handler;
-use crate::families::collection::{UNORDERED, count_from};
+use crate::families::collection::{UNORDERED, count_from, unless_zero};
 use crate::prelude::*;
 
 const fn listing(name: &'static str, handler: Handler) -> Command {
@@ -118,6 +118,6 @@ fn sintercard(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         limit = count_from(options.next_value()?, 0, "LIMIT can't be negative")?;
     }
     let common = common_members(read_sets(cx, args.skip(1).take(count))?);
-    reply.count(common.take(if limit == 0 { usize::MAX } else { limit }).count());
+    reply.count(common.take(unless_zero(limit)).count());
     Ok(())
 }
