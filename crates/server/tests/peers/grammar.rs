@@ -8,7 +8,7 @@
 
 use fastrand::Rng;
 
-use crate::hashes_and_sets;
+use crate::{hashes_and_sets, lists_and_sorted_sets};
 
 pub(crate) type Family = &'static [&'static str];
 
@@ -87,7 +87,9 @@ pub(crate) const EXPIRY: Family = &[
 pub(crate) fn inspection() -> Vec<String> {
     const READS: [&str; 5] = ["TYPE", "GET", "HGETALL", "SMEMBERS", "PEXPIRETIME"];
     let per_key = |key| READS.map(|command| format!("{command} {key}"));
-    KEY_NAMES.iter().flat_map(per_key).chain(["KEYS *".into()]).collect()
+    let ranges = |key| [format!("LRANGE {key} 0 -1"), format!("ZRANGE {key} 0 -1 WITHSCORES")];
+    let reads = KEY_NAMES.iter().flat_map(per_key).chain(KEY_NAMES.iter().flat_map(ranges));
+    reads.chain(["KEYS *".into()]).collect()
 }
 
 pub(crate) const DATABASES: usize = 3;
@@ -139,7 +141,9 @@ fn alternatives(rule: &str) -> &'static [&'static str] {
         "database-command" => &["SELECT $database", "SWAPDB $database $database", "$flush"],
         "flush" => &["SELECT 0", "FLUSHDB SYNC?", "FLUSHALL ASYNC?"],
         "pattern" => &["*", "?", "a*", "*[12]", "[^a]*", "user:?", "{t}*", "[a-c]", "*b", "*k*k"],
-        _ => hashes_and_sets::alternatives(rule).unwrap_or_else(|| panic!("no rule named {rule}")),
+        _ => hashes_and_sets::alternatives(rule)
+            .or_else(|| lists_and_sorted_sets::alternatives(rule))
+            .unwrap_or_else(|| panic!("no rule named {rule}")),
     }
 }
 

@@ -6,6 +6,7 @@ mod support;
 mod command_table;
 mod grammar;
 mod hashes_and_sets;
+mod lists_and_sorted_sets;
 mod random;
 mod tools;
 mod transcripts;

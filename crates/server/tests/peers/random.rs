@@ -10,6 +10,7 @@ use potsherd_harness::{Server, Value};
 
 use crate::grammar::{self, EXPIRY, Family, KEYS, NUMBERS, STRINGS, SUBSEQUENCES};
 use crate::hashes_and_sets::{FIELD_EXPIRY, HASHES, SETS};
+use crate::lists_and_sorted_sets::{GROWING_LISTS, LISTS, NAME_RANGES, SORTED_SETS};
 use crate::redis;
 use crate::support::{Talk, notation, on_each_server};
 
@@ -59,6 +60,26 @@ fn sets() {
 #[test]
 fn hashes_and_sets() {
     compare(&[HASHES, FIELD_EXPIRY, SETS]);
+}
+
+#[test]
+fn lists() {
+    compare(&[LISTS]);
+}
+
+#[test]
+fn growing_lists() {
+    compare(&[GROWING_LISTS]);
+}
+
+#[test]
+fn sorted_sets() {
+    compare(&[SORTED_SETS]);
+}
+
+#[test]
+fn name_ranges() {
+    compare(&[NAME_RANGES]);
 }
 
 #[test]

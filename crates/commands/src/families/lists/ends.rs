@@ -27,10 +27,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .stores().fast().keys(INSERTS)
         .doc("2.2.0", "key element...", "Does RPUSH, unless the list is missing."),
     Command::new("lpop", -2, |cx, args, reply| pop(cx, args, reply, Front))
-        .writes().fast().keys(TAKES)
+        .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
         .doc("1.0.0", "key [count]", "Takes elements from the head of a list."),
     Command::new("rpop", -2, |cx, args, reply| pop(cx, args, reply, Back))
-        .writes().fast().keys(TAKES)
+        .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
         .doc("1.0.0", "key [count]", "Takes elements from the tail of a list."),
     Command::new("lmpop", -4, lmpop).writes().with(Flags::LONG_REPLY)
         .keys(&[KeySpec::counted(1, 1, KeyUse::TAKES)])

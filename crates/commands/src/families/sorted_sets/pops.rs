@@ -13,10 +13,10 @@ pub(super) const EXTREMES: EndNames = [b"MIN", b"MAX"];
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("zpopmin", -2, |cx, args, reply| pop(cx, args, reply, Front))
-        .writes().fast().keys(TAKES)
+        .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
         .doc("5.0.0", "key [count]", "Takes the members with the lowest scores."),
     Command::new("zpopmax", -2, |cx, args, reply| pop(cx, args, reply, Back))
-        .writes().fast().keys(TAKES)
+        .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
         .doc("5.0.0", "key [count]", "Takes the members with the highest scores."),
     Command::new("zmpop", -4, zmpop).writes().with(Flags::LONG_REPLY)
         .keys(&[KeySpec::counted(1, 1, KeyUse::TAKES)])

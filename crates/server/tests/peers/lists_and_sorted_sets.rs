@@ -1,0 +1,137 @@
+//! Templates for lists and sorted sets. The thresholds move, so that every encoding occurs.
+
+use crate::grammar::Family;
+
+/// These ask for no encoding, since Redis converts a list back only if it lies in one node.
+pub(crate) const LISTS: Family = &[
+    "$push $key $item+",
+    "$push $key $item+",
+    "$push $key $crowd",
+    "$end-pop $key $pop-count?",
+    "LMPOP $counted-sets $side $multi-count?",
+    "LMOVE $key $key $side $side",
+    "RPOPLPUSH $key $key",
+    "LLEN $key",
+    "LINDEX $key $list-index",
+    "LRANGE $key $index $index",
+    "LRANGE $key 0 -1",
+    "LPOS $key $item $position-option? $position-option? $position-option?",
+    "LSET $key $list-index $item",
+    "LINSERT $key $beside $item $item",
+    "LREM $key $index $item",
+    "$rare-list-command",
+    "$any-type-command",
+];
+
+pub(crate) const GROWING_LISTS: Family = &[
+    "$push $key $element+",
+    "$push $key $crowd",
+    "$push $key $integer-crowd",
+    "$push $key %100..1500",
+    "LINSERT $key $beside $item $element",
+    "OBJECT ENCODING $key",
+    "OBJECT ENCODING $key",
+    "OBJECT ENCODING $key",
+    "DEL $key",
+    "CONFIG SET list-max-listpack-size $list-limit",
+];
+
+pub(crate) const SORTED_SETS: Family = &[
+    "ZADD $key $scored+",
+    "ZADD $key $scored+",
+    "ZADD $key $add-option? $add-option? $add-option? $scored $scored?",
+    "ZINCRBY $key $scored",
+    "ZREM $key $item+",
+    "ZCARD $key",
+    "ZSCORE $key $item",
+    "ZMSCORE $key $item+",
+    "$rank-command $key $item WITHSCORE?",
+    "ZCOUNT $key $score-bound $score-bound",
+    "ZRANGE $key 0 -1 WITHSCORES",
+    "ZRANGE $key $index $index REV? WITHSCORES? $odd-range-option",
+    "ZRANGE $key $score-bound $score-bound BYSCORE REV? $window? WITHSCORES?",
+    "ZREVRANGE $key $index $index WITHSCORES?",
+    "$by-score $key $score-bound $score-bound WITHSCORES? $window?",
+    "ZRANGESTORE $key $key $index $index REV?",
+    "ZRANGESTORE $key $key $score-bound $score-bound BYSCORE REV? $window?",
+    "$extreme-pop $key $pop-count?",
+    "ZMPOP $counted-sets $extreme $multi-count?",
+    "$combination $counted-sets $weights? $aggregate? WITHSCORES?",
+    "$stored-combination $key $counted-sets $weights? $aggregate?",
+    "ZINTERCARD $counted-sets $cardinality-limit?",
+    "OBJECT ENCODING $key",
+    "OBJECT ENCODING $key",
+    "$rare-sorted-set-command",
+    "$rare-sorted-set-command",
+    "$any-type-command",
+];
+
+/// Ranges of names have a meaning only where all scores are equal.
+pub(crate) const NAME_RANGES: Family = &[
+    "ZADD $key $unscored+",
+    "ZADD $key $unscored-dozen+ $unscored-dozen+ $unscored-dozen+",
+    "ZLEXCOUNT $key $name-bound $name-bound",
+    "ZRANGE $key $name-bound $name-bound BYLEX REV? $window?",
+    "ZRANGEBYLEX $key $name-bound $name-bound $window?",
+    "ZREVRANGEBYLEX $key $name-bound $name-bound $window? $odd-range-option",
+    "ZRANGESTORE $key $key $name-bound $name-bound BYLEX REV? $window?",
+    "ZREMRANGEBYLEX $key $name-bound $name-bound",
+    "OBJECT ENCODING $key",
+];
+
+pub(crate) fn alternatives(rule: &str) -> Option<&'static [&'static str]> {
+    Some(match rule {
+        "item" => &["a", "b", "ab", "#0..3", "\\xd0\\xb4", "$element", "$element"],
+        // Redis wraps an index of over 32 bits around, and finds an element there.
+        "list-index" => &["#-5..5", "#-70..70", "#-900..900", "2147483647", "x"],
+        "push" => &["LPUSH", "RPUSH", "LPUSH", "RPUSH", "LPUSHX", "RPUSHX"],
+        "end-pop" => &["LPOP", "RPOP"],
+        "side" => &["LEFT", "RIGHT", "left"],
+        "beside" => &["BEFORE", "AFTER"],
+        "pop-count" => &["#-1..4", "#0..4", "#0..400", "$odd-integer"],
+        "multi-count" => &["COUNT $pop-count"],
+        "position-option" => &["RANK #-3..3", "COUNT #-1..4", "MAXLEN #-1..90", "RANK $integer"],
+        "list-limit" => &["#-6..-1", "-1", "-2", "#0..8", "128", "5000"],
+        "rare-list-command" => &[
+            "LTRIM $key $index $index",
+            "LTRIM $key #0..9 #-9..-1",
+            "$push $key $integer-crowd",
+            "CONFIG SET list-max-listpack-size $list-limit",
+        ],
+        "score" => &["#-3..3", "#-3..3", "#-99..99", "$fraction", "$odd-score"],
+        // Redis prints a few other fractions with a needless last digit.
+        "fraction" => &["0.5", "-2.25", "1.125", "1e3"],
+        "odd-score" => &["inf", "-inf", "+inf", "-0", "0x1p4", "nan", "1e999", "\"\"", "x"],
+        "scored" => &["$score $item"],
+        "scored-dozen" => &["$any-scored+ $any-scored+ $any-scored+ $any-scored+ $any-scored+"],
+        "any-scored" => &["#-99..99 %1..5", "#-3..3 #0..999", "#-9999999..9999999 %3..4"],
+        "add-option" => &["NX", "XX", "GT", "LT", "CH", "ch", "INCR"],
+        "rank-command" => &["ZRANK", "ZREVRANK"],
+        "score-bound" => &["$score", "$score", "-inf", "+inf", "$open-bound"],
+        "open-bound" => &["(0", "(1", "(-2", "(0.5", "(40", "(inf", "(-inf", "(", "(x"],
+        "by-score" => &["ZRANGEBYSCORE", "ZREVRANGEBYSCORE"],
+        "window" => &["LIMIT #-1..5 #-2..9", "LIMIT #0..99 #0..99", "LIMIT 0 $odd-integer"],
+        "odd-range-option" => &["REV?", "WITHSCORES?", "$window?", "BYSCORE?"],
+        "extreme-pop" => &["ZPOPMIN", "ZPOPMAX"],
+        "extreme" => &["MIN", "MAX", "max"],
+        "combination" => &["ZUNION", "ZINTER", "ZDIFF"],
+        "stored-combination" => &["ZUNIONSTORE", "ZUNIONSTORE", "ZINTERSTORE", "ZDIFFSTORE"],
+        "weights" => &["WEIGHTS $weight $weight?", "WEIGHTS $weight $weight"],
+        "weight" => &["#-1..1", "#-1..1", "#-1..1", "inf", "x"],
+        "aggregate" => &["AGGREGATE SUM", "AGGREGATE MIN", "AGGREGATE max", "AGGREGATE COUNT"],
+        "rare-sorted-set-command" => &[
+            "ZADD $key $scored-dozen+ $scored-dozen+ $scored-dozen+ $scored-dozen+",
+            "ZADD $key $scored-dozen+ $scored-dozen+ $scored-dozen+ $scored-dozen+",
+            "ZREMRANGEBYRANK $key $index $index",
+            "ZREMRANGEBYSCORE $key $score-bound $score-bound",
+            "SADD $key $item+",
+            "CONFIG SET zset-max-listpack-entries $entries-limit",
+            "CONFIG SET zset-max-listpack-value $value-limit",
+        ],
+        "unscored" => &["0 $item"],
+        "unscored-dozen" => &["$any-unscored+ $any-unscored+ $any-unscored+ $any-unscored+"],
+        "any-unscored" => &["0 %1..5", "0 #0..999"],
+        "name-bound" => &["-", "+", "[", "(", "[x", "(x", "[xy", "(yw", "[2", "(50", "[z", "x"],
+        _ => return None,
+    })
+}
