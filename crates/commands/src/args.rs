@@ -1,6 +1,6 @@
 //! Reading a command's arguments.
 
-use std::ops::{Deref, RangeInclusive};
+use std::ops::{Deref, Range, RangeInclusive};
 
 use potsherd_resp::{Span, parse_integer};
 use potsherd_store::{Key, KeyHasher};
@@ -15,6 +15,8 @@ pub struct Args<'a> {
     hasher: &'a KeyHasher,
     /// The hash of the first argument, if routing has already needed it.
     first_hash: Option<u64>,
+    /// How many of the command's arguments come before these.
+    skipped: usize,
 }
 
 impl<'a> Args<'a> {
@@ -25,7 +27,7 @@ impl<'a> Args<'a> {
         hasher: &'a KeyHasher,
         first_hash: Option<u64>,
     ) -> Self {
-        Self { bytes, spans, hasher, first_hash }
+        Self { bytes, spans, hasher, first_hash, skipped: 0 }
     }
 
     #[inline(always)]
@@ -71,13 +73,19 @@ impl<'a> Args<'a> {
     #[inline]
     pub fn skip(&self, index: usize) -> Self {
         let first_hash = self.first_hash.filter(|_| index == 0);
-        Self { spans: self.spans.get(index..).unwrap_or_default(), first_hash, ..*self }
+        let spans = self.spans.get(index..).unwrap_or_default();
+        Self { spans, first_hash, skipped: self.skipped + index, ..*self }
     }
 
     /// The first `len` arguments.
     #[inline]
     pub fn take(&self, len: usize) -> Self {
         Self { spans: &self.spans[..len], ..*self }
+    }
+
+    /// Where these lie among all of the command's arguments.
+    pub(crate) fn indexes(&self) -> Range<usize> {
+        self.skipped..self.skipped + self.len()
     }
 
     #[inline]
@@ -105,6 +113,37 @@ impl<'a> Args<'a> {
 
     pub(crate) fn next_integer(&mut self) -> Result<i64> {
         integer(self.next_value()?)
+    }
+}
+
+/// Arguments that outlive their request.
+#[derive(Default)]
+pub struct OwnedArgs {
+    pub bytes: Vec<u8>,
+    pub spans: Vec<Span>,
+}
+
+impl OwnedArgs {
+    #[inline]
+    pub fn push(&mut self, arg: &[u8]) {
+        self.spans.push(Span::new(self.bytes.len(), arg.len()));
+        self.bytes.extend_from_slice(arg);
+    }
+
+    pub fn view<'a>(&'a self, hasher: &'a KeyHasher) -> Args<'a> {
+        self.part(0..self.spans.len(), hasher)
+    }
+
+    pub fn part<'a>(&'a self, range: Range<usize>, hasher: &'a KeyHasher) -> Args<'a> {
+        Args::new(&self.bytes, &self.spans[range], hasher, None)
+    }
+}
+
+impl<T: AsRef<[u8]>> FromIterator<T> for OwnedArgs {
+    fn from_iter<I: IntoIterator<Item = T>>(args: I) -> Self {
+        let mut owned = Self::default();
+        args.into_iter().for_each(|arg| owned.push(arg.as_ref()));
+        owned
     }
 }
 

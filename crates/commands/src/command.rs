@@ -4,7 +4,7 @@ use potsherd_resp::Reply;
 
 use crate::error::{Error, Result};
 use crate::key_spec::KeySpec;
-use crate::{Args, Context, Counter};
+use crate::{Args, Context, Counter, Server};
 
 pub(crate) type Handler = fn(&mut Context, &Args, &mut Reply) -> Result;
 
@@ -35,6 +35,10 @@ bitflags::bitflags! {
         const AMPLIFIES = 1 << 18;
         /// It changes how later commands are planned.
         const ENDS_BATCH = 1 << 19;
+        /// It runs at once, even after MULTI.
+        const NEVER_QUEUED = 1 << 20;
+        /// It can give a blocked client what it waits for.
+        const FEEDS = 1 << 21;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +76,12 @@ pub enum Route {
     Chosen(fn(&Args) -> Reach),
     /// It runs on the connection's own core, after the commands before it, with no shard.
     Session,
+    /// It runs there with its keys' shards, which it borrows even if there is only one.
+    SessionAndKeys,
+    /// Like `Session`, but it does not wait for the commands before it.
+    Multi,
+    /// It goes wherever the queued commands and the watched keys take it.
+    Exec,
 }
 
 impl Route {
@@ -229,6 +239,29 @@ impl Command {
         ranges.clone().all(|range| range.is_some()).then(|| ranges.flatten().flatten())
     }
 
+    /// The shards that must be in hand to run it whole. They are in no order, and may repeat.
+    pub fn shards_needed(&self, args: &Args, server: &Server) -> Vec<usize> {
+        let placement = &server.placement;
+        let reach = match self.route {
+            Route::Keys | Route::PerKey(_) | Route::SessionAndKeys => {
+                let keys = self.key_indexes(args).into_iter().flatten();
+                return keys.map(|index| placement.shard_of(args.key(index))).collect();
+            }
+            Route::EveryShard(_) => Reach::All,
+            Route::Chosen(choose) => choose(args),
+            Route::Session | Route::Multi | Route::Exec => Reach::Anywhere,
+        };
+        match reach {
+            Reach::All => (0..placement.shards).collect(),
+            Reach::Shard(shard) if shard < placement.shards => vec![shard],
+            Reach::Shard(_) | Reach::Anywhere => Vec::new(),
+        }
+    }
+
+    pub fn has_no_keys(&self) -> bool {
+        self.keys.is_empty()
+    }
+
     /// How many arguments go with each key of a per-key command.
     pub fn key_step(&self) -> usize {
         self.keys.first().map_or(1, KeySpec::step)
@@ -248,6 +281,9 @@ impl Command {
             reply.truncate(start);
             reply.error(error);
             cx.counters.add(Counter::Errors, 1);
+        } else if cx.wait.is_some() {
+            reply.truncate(start);
+            cx.block(args, reply.protocol());
         }
     }
 }

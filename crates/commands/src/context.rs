@@ -1,23 +1,35 @@
 //! What a running command can reach.
 
+use std::sync::Arc;
+
 use potsherd_keyspace::{Db, Place, Shard};
+use potsherd_resp::{Output, Reply};
 use potsherd_settings::Settings;
 use potsherd_store::{Entry, Key};
 
 use crate::args::integer_in;
+use crate::blocking::Wait;
 use crate::error::{Error, Result};
-use crate::{ClientAddress, Command, Counters, Server, Session};
+use crate::{Args, ClientAddress, Command, Counters, Join, Route, Server, Session, Waiter};
 
 /// Something for a connection, which may be on another core.
-#[derive(Debug)]
 pub struct Mail {
     pub to: ClientAddress,
     pub letter: Letter,
 }
 
-#[derive(Debug)]
 pub enum Letter {
     Close,
+    /// Its last command has no reply yet.
+    Block(Arc<Waiter>),
+    /// That reply.
+    Unblock(Output),
+    /// A key has what it waits for, but serving it takes all of these shards.
+    Ready {
+        db: Db,
+        name: Box<[u8]>,
+        shards: Vec<usize>,
+    },
 }
 
 pub struct Context<'a> {
@@ -30,6 +42,11 @@ pub struct Context<'a> {
     pub session: Option<&'a mut Session>,
     pub outbox: &'a mut Vec<Mail>,
     pub command: &'static Command,
+    pub client: ClientAddress,
+    /// False in a transaction or a script.
+    pub may_block: bool,
+    /// Set while the command that has just run is about to block.
+    pub wait: Option<Box<Wait>>,
     pub db: Db,
     /// Whether lookups count as uses, for eviction.
     pub touch: bool,
@@ -38,6 +55,16 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// Runs a command whole, on behalf of another. Its `shards_needed` must be in hand.
+    pub(crate) fn call(&mut self, command: &'static Command, args: &Args, reply: &mut Reply) {
+        let outer = (self.command, std::mem::replace(&mut self.may_block, false));
+        if let Route::PerKey(Join::Elements) = command.route {
+            reply.array(args.len());
+        }
+        command.execute(self, args, reply);
+        (self.command, self.may_block) = outer;
+    }
+
     /// Looks a key up for its value.
     #[inline(always)]
     pub(crate) fn read(&mut self, key: Key) -> Option<Entry<'_>> {

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod blocking;
 mod command;
 mod context;
 mod deadline;
@@ -18,10 +19,12 @@ mod placement;
 mod state;
 mod table;
 
-pub use args::Args;
+pub use args::{Args, OwnedArgs};
+pub use blocking::Waiter;
 pub use command::{Command, Flags, Join, Reach, Route};
 pub use context::{Context, Letter, Mail};
 pub use error::Error;
+pub use families::Transaction;
 pub use placement::Placement;
 pub use state::{
     Client, ClientAddress, Counter, Counters, Host, HostFacts, Peer, ReplyMode, Server, Session,

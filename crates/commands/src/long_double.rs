@@ -23,7 +23,8 @@ impl LongDouble {
         let mut text = str::from_utf8(text).ok().filter(|t| t.len() <= MAX_TEXT)?.to_lowercase();
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
         if matches!(unsigned, "inf" | "infinity") {
-            return Some(Self(X87DoubleExtended::INFINITY));
+            let infinity = X87DoubleExtended::INFINITY;
+            return Some(Self(if text.starts_with('-') { -infinity } else { infinity }));
         }
         if unsigned.starts_with("0x") {
             text += if text.contains('p') { "" } else { "p0" };
@@ -34,6 +35,12 @@ impl LongDouble {
         let parsed = X87DoubleExtended::from_str_r(&text, Round::NearestTiesToEven).ok()?;
         let vanished = parsed.status.contains(Status::UNDERFLOW) && parsed.value.is_zero();
         (parsed.value.is_finite() && !vanished).then_some(Self(parsed.value))
+    }
+
+    /// It saturates.
+    pub(crate) fn thousandths_rounded_up(self) -> i128 {
+        let scaled = (self.0 * X87DoubleExtended::from_u128(1000).value).value;
+        scaled.to_i128_r(128, Round::TowardPositive, &mut false).value
     }
 
     pub(crate) fn add(self, other: Self) -> Result<Self> {

@@ -149,6 +149,14 @@ fn complete(mut command: Command, family: &Family) -> Command {
             command.categories |= implied;
         }
     }
+    if command.flags.contains(Flags::DENYOOM)
+        && command.categories.intersects(Categories::LIST | Categories::SORTEDSET)
+    {
+        command.flags |= Flags::FEEDS;
+    }
+    if command.flags.contains(Flags::BLOCKING) {
+        command.flags |= Flags::ENDS_BATCH;
+    }
     command.categories.set(Categories::SLOW, !command.flags.contains(Flags::FAST));
     command
 }

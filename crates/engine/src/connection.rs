@@ -1,9 +1,10 @@
 //! One connection's buffers, and when to read from it, run for it and close it.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use potsherd_commands::Session;
-use potsherd_resp::{Output, Parser};
+use potsherd_commands::{ReplyMode, Session, Waiter};
+use potsherd_resp::{Mark, Output, Parser};
 
 /// No command runs for a connection while this much of its output is unsent.
 const OUTPUT_LIMIT: usize = 256 << 10;
@@ -53,6 +54,9 @@ pub(crate) struct Connection {
     pub(crate) is_changed: bool,
     /// How many commands its next batch may hold.
     pub(crate) allowance: usize,
+    /// Output from elsewhere, which must follow the replies to the batch in flight.
+    held: Output,
+    waiter: Option<Arc<Waiter>>,
     is_paused: bool,
     counted_bytes: usize,
 }
@@ -73,6 +77,8 @@ impl Connection {
             is_ready: false,
             is_changed: false,
             allowance: FIRST_ALLOWANCE,
+            held: Output::default(),
+            waiter: None,
             is_paused: false,
             counted_bytes: 0,
         }
@@ -85,7 +91,7 @@ impl Connection {
 
     #[inline]
     pub(crate) fn unsent(&self) -> usize {
-        self.output.len() + self.sending
+        self.output.len() + self.held.len() + self.sending
     }
 
     #[inline]
@@ -106,7 +112,43 @@ impl Connection {
 
     #[inline]
     pub(crate) fn can_run(&self) -> bool {
-        !self.is_busy && !self.needs_input && !self.is_ending() && self.unsent() < OUTPUT_LIMIT
+        !self.is_busy
+            && !self.needs_input
+            && self.waiter.is_none()
+            && !self.is_ending()
+            && self.unsent() < OUTPUT_LIMIT
+    }
+
+    pub(crate) fn waiter(&self) -> Option<&Waiter> {
+        self.waiter.as_deref()
+    }
+
+    pub(crate) fn set_waiter(&mut self, waiter: Option<Arc<Waiter>>) -> Option<Arc<Waiter>> {
+        self.session.client.set_waiter(waiter.clone());
+        std::mem::replace(&mut self.waiter, waiter)
+    }
+
+    /// Whether it is blocked, with nobody left to give an element to.
+    #[inline]
+    pub(crate) fn waits_in_vain(&self) -> bool {
+        self.waiter.is_some() && self.phase != Phase::Open
+    }
+
+    /// Sends output that is not part of a batch's replies.
+    pub(crate) fn push(&mut self, output: &Output) {
+        if !self.is_broken() && self.session.replies != ReplyMode::Off {
+            let destination = if self.is_busy { &mut self.held } else { &mut self.output };
+            destination.append(output, Mark::default(), output.mark());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn end_batch(&mut self) {
+        self.is_busy = false;
+        if !self.held.is_empty() {
+            let held = std::mem::take(&mut self.held);
+            self.output.append(&held, Mark::default(), held.mark());
+        }
     }
 
     /// Frees the input that has been planned, so that an idle connection holds no buffer.
@@ -119,9 +161,15 @@ impl Connection {
         self.needs_input |= self.input.is_empty();
     }
 
+    /// What MULTI has queued.
+    #[inline]
+    pub(crate) fn queued_bytes(&self) -> usize {
+        self.session.transaction.as_ref().map_or(0, |transaction| transaction.bytes())
+    }
+
     pub(crate) fn abort(&mut self) {
         self.phase = Phase::Broken;
-        (self.input, self.consumed, self.output) = Default::default();
+        (self.input, self.consumed, self.output, self.held) = Default::default();
     }
 
     /// Sizes the next batch by how much output the last one gave.
@@ -144,7 +192,8 @@ impl Connection {
         // A client that is not reading may be trying to send everything first. Pausing it too would
         // be a deadlock, so then only the query-buffer limit applies.
         let limit = if self.is_paused { BACKLOG_LIMIT / 4 } else { BACKLOG_LIMIT };
-        self.is_paused = self.backlog() >= limit && !self.needs_input && !self.is_congested;
+        let is_stuck = self.needs_input || self.is_congested || self.waiter.is_some();
+        self.is_paused = self.backlog() >= limit && !is_stuck;
         if self.is_paused || self.phase != Phase::Open { Intent::Pause } else { Intent::Read }
     }
 
@@ -154,7 +203,9 @@ impl Connection {
         let client = &self.session.client;
         client.input_bytes.store(self.backlog(), Relaxed);
         client.output_bytes.store(self.unsent(), Relaxed);
-        let bytes = self.input.len() + self.unsent();
+        let transaction = self.session.transaction.as_ref();
+        client.queued.store(transaction.map_or(-1, |queue| queue.commands.len() as isize), Relaxed);
+        let bytes = self.input.len() + self.unsent() + self.queued_bytes();
         bytes as isize - std::mem::replace(&mut self.counted_bytes, bytes) as isize
     }
 }

@@ -36,11 +36,13 @@ pub(crate) struct Job {
     /// The hash of its first argument, if `is_keyed`.
     pub(crate) hash: u64,
     /// Where its request starts in the round's bytes. Its spans are relative to that.
+    /// The jobs of one command or transaction have this in common.
     pub(crate) base: u32,
     pub(crate) first_span: u32,
     pub(crate) spans: u32,
     pub(crate) batch: u16,
     pub(crate) is_keyed: bool,
+    pub(crate) may_block: bool,
 }
 
 /// One shard's share of a round. It goes out with jobs, and comes back with their replies.
@@ -115,6 +117,8 @@ pub(crate) struct Round {
     pub(crate) borrowed: Vec<Box<Shard>>,
     /// The memory set aside for its writes.
     pub(crate) reserved: usize,
+    /// A key whose waiters it is to serve.
+    pub(crate) ready_key: Option<(Db, Box<[u8]>)>,
 }
 
 impl Round {
@@ -130,6 +134,7 @@ impl Round {
             awaited: 0,
             borrowed: Vec::new(),
             reserved: 0,
+            ready_key: None,
         }
     }
 
@@ -150,6 +155,7 @@ impl Round {
     }
 
     /// Adds a reply that needs no shard.
+    #[inline]
     pub(crate) fn add_reply(&mut self, protocol: Protocol, write: impl FnOnce(&mut Reply)) {
         let own = self.parts.len() - 1;
         let part = self.parts[own].get_or_insert_default();

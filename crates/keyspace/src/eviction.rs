@@ -3,7 +3,7 @@
 use potsherd_settings::{Policy, Settings};
 use potsherd_store::{Dict, Entry, Position, Walk};
 
-use crate::{Access, Db, Shard};
+use crate::{Access, Db, EventClass, Shard};
 
 const POOL: usize = 16;
 
@@ -125,6 +125,7 @@ impl Shard {
         let entry = self.dbs[usize::from(db)].get(at);
         let bytes = entry.footprint();
         if self.is_live(&entry) {
+            self.changed_at(db, at, EventClass::Evicted, "evicted");
             self.dbs[usize::from(db)].remove(at, None);
             self.stats.evicted += 1;
         } else {

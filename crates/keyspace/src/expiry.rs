@@ -2,7 +2,7 @@
 
 use potsherd_store::{HashMut, HashRef, Position};
 
-use crate::{Db, Shard};
+use crate::{Db, EventClass, Shard};
 
 /// About how many entries or fields one step looks at.
 const STEP: usize = 2048;
@@ -52,6 +52,7 @@ impl Shard {
     }
 
     pub(crate) fn expire(&mut self, db: Db, at: Position) {
+        self.changed_at(db, at, EventClass::Expired, "expired");
         self.dbs[usize::from(db)].remove(at, None);
         self.stats.expired += 1;
     }
@@ -60,12 +61,18 @@ impl Shard {
     fn expire_fields(&mut self, db: Db, mut at: Position) -> Option<Position> {
         let dict = &mut self.dbs[usize::from(db)];
         let mut hash = HashMut::new(dict, &mut at, self.thresholds.hash, self.now);
+        let before = self.stats.expired_fields;
         hash.expire(|_| self.stats.expired_fields += 1);
-        if hash.get().is_empty() {
-            dict.remove(at, None);
+        let is_empty = hash.get().is_empty();
+        self.has_fields_due |= !is_empty && hash.get().may_hide_fields();
+        if self.stats.expired_fields > before {
+            self.changed_at(db, at, EventClass::Hash, "hexpired");
+        }
+        if is_empty {
+            self.changed_at(db, at, EventClass::Generic, "del");
+            self.dbs[usize::from(db)].remove(at, None);
             return None;
         }
-        self.has_fields_due |= hash.get().may_hide_fields();
         Some(at)
     }
 }

@@ -7,11 +7,14 @@ mod access;
 mod collections;
 mod eviction;
 mod expiry;
+mod key_map;
+mod observers;
 mod place;
 mod shard;
 #[cfg(test)]
 mod tests;
 
 pub use access::Access;
+pub use observers::Waiter;
 pub use place::{EventClass, Place};
 pub use shard::{Db, Shard, Stats};

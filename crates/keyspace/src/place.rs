@@ -15,6 +15,8 @@ pub enum EventClass {
     Set,
     Hash,
     SortedSet,
+    Expired,
+    Evicted,
 }
 
 /// A key that has been looked up for writing, whether or not it exists.
@@ -85,8 +87,8 @@ impl Place<'_> {
 
     /// Announces a change under Redis's name for it. Every write that succeeds ends here.
     #[inline(always)]
-    pub fn notify(&mut self, _class: EventClass, _event: &'static str) {
-        self.shard.stats.changes += 1;
+    pub fn notify(&mut self, class: EventClass, event: &'static str) {
+        self.shard.changed(self.db, self.key, class, event);
         if let Some((record, at)) = self.shard.access.after_change().zip(self.at) {
             self.shard.dbs[usize::from(self.db)].set_access(at, record);
         }

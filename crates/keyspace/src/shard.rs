@@ -3,6 +3,7 @@ use potsherd_store::{Dict, Entry, Key, KeyHasher, Position};
 
 use crate::collections::Thresholds;
 use crate::eviction::Evictor;
+use crate::observers::Observers;
 use crate::{Access, Place};
 
 /// A database's number.
@@ -25,6 +26,7 @@ pub struct Shard {
     /// Flushed databases whose memory has yet to go back.
     flushed: Vec<Dict>,
     pub(crate) hasher: KeyHasher,
+    pub(crate) observers: Observers,
     /// Milliseconds since the Unix epoch.
     pub(crate) now: u64,
     pub(crate) access: Access,
@@ -46,6 +48,7 @@ impl Shard {
             flushed: Vec::new(),
             random: fastrand::Rng::with_seed(hasher.hash(&index.to_le_bytes())),
             hasher,
+            observers: Observers::default(),
             now: 0,
             access: Access::new(settings, 0),
             evictor: Evictor::new(settings),
@@ -138,7 +141,9 @@ impl Shard {
 
     /// Empties a database at once. Its memory goes back through `reclaim_some`.
     pub fn flush(&mut self, db: Db) {
-        if let Some(dict) = self.dbs.get_mut(usize::from(db)).filter(|dict| !dict.is_empty()) {
+        if self.dict(db).is_some_and(|dict| !dict.is_empty()) {
+            self.replacing(&[db]);
+            let dict = &mut self.dbs[usize::from(db)];
             self.stats.changes += dict.len() as u64;
             let mut old = std::mem::replace(dict, Dict::new(self.hasher.clone()));
             old.discard();
@@ -148,6 +153,10 @@ impl Shard {
     }
 
     pub fn swap(&mut self, first: Db, second: Db) {
+        if first == second {
+            return;
+        }
+        self.replacing(&[first, second]);
         self.open(first.max(second));
         self.dbs.swap(first.into(), second.into());
         self.stats.changes += 1;

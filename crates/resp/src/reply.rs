@@ -49,6 +49,11 @@ impl<'a> Reply<'a> {
         self.put(b"+OK\r\n");
     }
 
+    #[inline]
+    pub fn queued(&mut self) {
+        self.put(b"+QUEUED\r\n");
+    }
+
     pub fn status(&mut self, text: impl Display) {
         self.line(b'+', text);
     }

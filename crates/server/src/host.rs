@@ -92,6 +92,13 @@ impl Host for Process {
         ring(&self.doors[core].bell);
     }
 
+    #[allow(unsafe_code, reason = "no safe wrapper takes a descriptor that another thread owns")]
+    fn is_connected(&self, descriptor: i32) -> bool {
+        let mut watched = libc::pollfd { fd: descriptor, events: libc::POLLRDHUP, revents: 0 };
+        // SAFETY: the pointer is to one `pollfd`. Any number is harmless as its descriptor.
+        unsafe { libc::poll(&mut watched, 1, 0) <= 0 }
+    }
+
     fn facts(&self) -> HostFacts {
         let os = nix::sys::utsname::uname().map(|name| {
             [name.sysname(), name.release(), name.machine()]

@@ -37,6 +37,8 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("3.2.0", "(ON | OFF | SKIP)", "Turns replies on or off, or skips the next."),
     Command::new("client|no-touch", 3, no_touch).session()
         .doc("7.2.0", "(ON | OFF)", "Keeps this connection's reads from counting for eviction."),
+    Command::new("client|unblock", -3, unblock).session().with(Flags::ADMIN)
+        .doc("5.0.0", "id [TIMEOUT | ERROR]", "Ends another connection's blocking command."),
     help("client|help"),
 ];
 
@@ -61,9 +63,12 @@ fn describe(cx: &Context, client: &Client) -> String {
     let (profile, peer) = (client.profile(), client.peer);
     let command = client.last_command.load(Relaxed).checked_sub(1);
     let (input, output) = (client.input_bytes.load(Relaxed), client.output_bytes.load(Relaxed));
+    let queued = client.queued.load(Relaxed);
+    let flags = [(queued >= 0, 'x'), (profile.is_blocked(), 'b'), (profile.no_touch, 'T')];
+    let flags: String = flags.iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
     format!(
         "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub=0 psub=0 ssub=0 \
-         multi=-1 watch=0 qbuf={input} qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 \
+         multi={queued} watch={} qbuf={input} qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 \
          omem={output} tot-mem={} events=r cmd={} user=default redir=-1 resp={} lib-name={} \
          lib-ver={} io-thread={}\n",
         client.address.id,
@@ -73,8 +78,9 @@ fn describe(cx: &Context, client: &Client) -> String {
         profile.name,
         seconds_since(cx, client.created),
         seconds_since(cx, client.last_active.load(Relaxed)),
-        if profile.no_touch { "T" } else { "N" },
+        if flags.is_empty() { "N" } else { &flags },
         profile.db,
+        profile.watched_keys,
         input + output + size_of::<Client>(),
         command.map_or("NULL", |id| Table::get().commands()[id].name),
         profile.protocol as u8,
@@ -141,6 +147,7 @@ fn kill(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
             cx.session().closing = true;
         } else {
             cx.server.unregister(victim.address.id);
+            victim.profile().waiter.as_ref().inspect(|waiter| _ = waiter.claim(cx.server));
             cx.outbox.push(Mail { to: victim.address, letter: Letter::Close });
         }
     }
@@ -173,6 +180,25 @@ fn apply_filters(cx: &Context, mut filters: Args, clients: &mut Vec<Arc<Client>>
         }
     }
     Ok(skip_me)
+}
+
+fn unblock(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let error = match args.skip(1).next_word().as_deref() {
+        _ if args.len() > 2 => {
+            return Err(Error::Plain(
+                "unknown subcommand or wrong number of arguments for 'unblock'. Try CLIENT HELP.",
+            ));
+        }
+        None | Some(b"TIMEOUT") => None,
+        Some(b"ERROR") => Some(Error::Coded("UNBLOCKED client unblocked via CLIENT UNBLOCK")),
+        _ => return Err(Error::Plain("CLIENT UNBLOCK reason should be TIMEOUT or ERROR")),
+    };
+    let client = cx.server.client(args.integer(0)? as u64);
+    let mail =
+        client.and_then(|client| client.profile().waiter.as_ref()?.give_up(cx.server, error));
+    reply.flag(mail.is_some());
+    cx.outbox.extend(mail);
+    Ok(())
 }
 
 fn setname(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {

@@ -25,9 +25,9 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("1.0.0", "[username] password", "Proves that the client knows the password."),
     Command::new("select", 2, select).anytime().fast().route(Route::Session)
         .doc("1.0.0", "index", "Chooses the database for later commands."),
-    Command::new("reset", 1, reset).session().with(BEFORE_AUTH)
+    Command::new("reset", 1, reset).session().with(BEFORE_AUTH).with(Flags::NEVER_QUEUED)
         .doc("6.2.0", "", "Makes the connection as it was when it opened."),
-    Command::new("quit", -1, quit).session().with(BEFORE_AUTH)
+    Command::new("quit", -1, quit).session().with(BEFORE_AUTH).with(Flags::NEVER_QUEUED)
         .doc("1.0.0", "", "Ends the connection after its replies."),
 ];
 

@@ -11,6 +11,10 @@ mod server;
 mod sets;
 mod sorted_sets;
 mod strings;
+mod transactions;
+
+pub use transactions::Transaction;
+pub(crate) use transactions::Watch;
 
 use crate::command::{Categories, Command};
 
@@ -38,6 +42,11 @@ pub(crate) const FAMILIES: &[Family] = &[
         group: "connection",
         categories: Categories::CONNECTION,
         files: &[connection::COMMANDS, client::COMMANDS],
+    },
+    Family {
+        group: "transactions",
+        categories: Categories::TRANSACTION,
+        files: &[transactions::COMMANDS],
     },
     Family { group: "server", categories: Categories::empty(), files: server::FILES },
 ];

@@ -1,12 +1,15 @@
 //! A connection as commands see it.
 
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicIsize, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use potsherd_keyspace::Db;
+use potsherd_keyspace::{Db, Waiter as _};
 use potsherd_resp::Protocol;
 use potsherd_settings::Settings;
+
+use crate::families::Watch;
+use crate::{Transaction, Waiter};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Peer {
@@ -16,11 +19,12 @@ pub struct Peer {
 }
 
 /// Where to send a connection's mail. Its id tells it from later users of the same slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ClientAddress {
     pub id: u64,
     pub core: usize,
     pub slot: usize,
+    pub descriptor: i32,
 }
 
 /// What other connections can learn about this one. Its own core keeps it up to date.
@@ -33,6 +37,8 @@ pub struct Client {
     pub last_command: AtomicUsize,
     pub input_bytes: AtomicUsize,
     pub output_bytes: AtomicUsize,
+    /// How many commands it has queued since MULTI, or -1.
+    pub queued: AtomicIsize,
     profile: Mutex<Profile>,
 }
 
@@ -44,6 +50,14 @@ pub(crate) struct Profile {
     pub(crate) db: Db,
     pub(crate) protocol: Protocol,
     pub(crate) no_touch: bool,
+    pub(crate) watched_keys: usize,
+    pub(crate) waiter: Option<Arc<Waiter>>,
+}
+
+impl Profile {
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.waiter.as_ref().is_some_and(|waiter| waiter.is_waiting())
+    }
 }
 
 impl Client {
@@ -56,8 +70,13 @@ impl Client {
             last_command: 0.into(),
             input_bytes: 0.into(),
             output_bytes: 0.into(),
+            queued: (-1).into(),
             profile: Mutex::default(),
         }
+    }
+
+    pub fn set_waiter(&self, waiter: Option<Arc<Waiter>>) {
+        self.profile().waiter = waiter;
     }
 
     pub(crate) fn profile(&self) -> MutexGuard<'_, Profile> {
@@ -82,6 +101,8 @@ pub struct Session {
     pub(crate) authenticated: bool,
     /// The connection ends once its replies are sent.
     pub closing: bool,
+    pub transaction: Option<Box<Transaction>>,
+    pub(crate) watch: Option<Box<Watch>>,
 }
 
 impl Session {
@@ -94,6 +115,8 @@ impl Session {
             replies: ReplyMode::On,
             authenticated: settings.requirepass.is_empty(),
             closing: false,
+            transaction: None,
+            watch: None,
         }
     }
 
@@ -106,5 +129,6 @@ impl Session {
     pub fn publish(&self) {
         let mut profile = self.client.profile();
         (profile.db, profile.protocol, profile.no_touch) = (self.db, self.protocol, !self.touch);
+        profile.watched_keys = self.watch.as_ref().map_or(0, |watch| watch.keys.len());
     }
 }

@@ -9,6 +9,8 @@ pub trait Host: Send + Sync {
     fn now(&self) -> Duration;
     /// Ends the sleep of a core's driver.
     fn wake(&self, core: usize);
+    /// False once the client has closed its side of this socket.
+    fn is_connected(&self, descriptor: i32) -> bool;
     fn facts(&self) -> HostFacts;
     fn usage(&self) -> Usage;
     fn rewrite_settings(&self, settings: &Settings) -> Result<(), String>;

@@ -5,6 +5,7 @@ mod counters;
 mod host;
 mod server;
 
+pub(crate) use client::Profile;
 pub use client::{Client, ClientAddress, Peer, ReplyMode, Session};
 pub use counters::{Counter, Counters};
 pub use host::{Host, HostFacts, Usage};

@@ -22,6 +22,8 @@ pub struct Server {
     pub(crate) peak_memory: AtomicUsize,
     /// The memory in all connections' buffers.
     pub client_bytes: CachePadded<AtomicIsize>,
+    /// How many blocked clients wait for keys on more than one shard.
+    pub spanning_waiters: CachePadded<AtomicUsize>,
     settings: Mutex<Arc<Settings>>,
     settings_version: AtomicU64,
     counters: Vec<CachePadded<Counters>>,
@@ -41,6 +43,7 @@ impl Server {
             started: host.now().as_millis() as u64,
             peak_memory: 0.into(),
             client_bytes: CachePadded::default(),
+            spanning_waiters: CachePadded::default(),
             settings: Mutex::new(Arc::new(settings)),
             settings_version: 0.into(),
             counters: (0..placement.shards).map(|_| CachePadded::default()).collect(),
@@ -106,7 +109,8 @@ impl Server {
 
     pub fn register(&self, core: usize, slot: usize, peer: Peer, now: u64) -> Arc<Client> {
         let id = self.last_client_id.fetch_add(1, Relaxed) + 1;
-        let client = Arc::new(Client::new(ClientAddress { id, core, slot }, peer, now));
+        let address = ClientAddress { id, core, slot, descriptor: peer.descriptor };
+        let client = Arc::new(Client::new(address, peer, now));
         lock(&self.clients).insert(id, client.clone());
         client
     }
@@ -115,8 +119,8 @@ impl Server {
         lock(&self.clients).remove(&id);
     }
 
-    pub(crate) fn client_count(&self) -> usize {
-        lock(&self.clients).len()
+    pub(crate) fn client(&self, id: u64) -> Option<Arc<Client>> {
+        lock(&self.clients).get(&id).cloned()
     }
 
     /// Every open connection, oldest first.

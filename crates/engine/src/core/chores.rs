@@ -14,10 +14,12 @@ pub enum Chore {
     Evict,
     /// Freeing detached values, compacting slabs and shrinking tables.
     Reclaim,
+    /// Dropping the watches and waiters of clients that have moved on.
+    Forget,
 }
 
 impl Chore {
-    pub const ALL: [Self; 3] = [Self::Expire, Self::Evict, Self::Reclaim];
+    pub const ALL: [Self; 4] = [Self::Expire, Self::Evict, Self::Reclaim, Self::Forget];
 }
 
 #[derive(Default)]
@@ -33,7 +35,7 @@ impl Core<'_> {
     pub fn is_due(&self, chore: Chore) -> bool {
         let (budget, index) = (&self.worker.engine.budget, self.worker.index);
         let is_urgent = || match chore {
-            Chore::Expire => false,
+            Chore::Expire | Chore::Forget => false,
             Chore::Evict => budget.next_to_evict(self.worker.limit) == Some(index),
             Chore::Reclaim => budget.is_freeing(index),
         };
@@ -59,6 +61,10 @@ impl Core<'_> {
             Chore::Reclaim => shard.reclaim_some(),
             Chore::Evict => {
                 engine.budget.review(shard, self.worker.limit);
+                false
+            }
+            Chore::Forget => {
+                shard.forget_departed();
                 false
             }
         };
@@ -99,6 +105,7 @@ impl Core<'_> {
         let timeout @ 1.. = u64::from(self.worker.settings.timeout) * 1000 else { return };
         let idle = self.connections.iter().filter(|(_, connection)| {
             now.saturating_sub(connection.session.client.last_active.load(Relaxed)) > timeout
+                && connection.waiter().is_none()
         });
         for slot in idle.map(|(slot, _)| slot).collect::<Vec<_>>() {
             self.broken(slot);

@@ -1,14 +1,15 @@
 //! One core's engine, as its driver sees it.
 
 mod chores;
+mod mail;
 mod rounds;
 mod worker;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use potsherd_commands::{Client, Counter, Letter, Mail, Peer, Session};
+use potsherd_commands::{Client, Counter, Peer, Session};
 use potsherd_resp::Output;
 use slab::Slab;
 
@@ -48,6 +49,8 @@ pub struct Core<'e> {
     starved: Vec<usize>,
     /// Those that the driver should look at.
     changed: VecDeque<usize>,
+    /// The deadlines of blocked connections, with their slots.
+    timeouts: BTreeSet<(u64, usize)>,
     in_flight: Slab<Round>,
     spare_rounds: Vec<Round>,
     chores: chores::Schedule,
@@ -65,6 +68,7 @@ impl<'e> Core<'e> {
             ready: VecDeque::new(),
             starved: Vec::new(),
             changed: VecDeque::new(),
+            timeouts: BTreeSet::new(),
             in_flight: Slab::new(),
             spare_rounds: Vec::new(),
             chores: chores::Schedule::default(),
@@ -96,7 +100,7 @@ impl<'e> Core<'e> {
             false if connection.is_congested => UNAUTHENTICATED_BACKLOG,
             _ => settings.client_query_buffer_limit as usize,
         };
-        if connection.backlog() + bytes.len() > limit {
+        if connection.backlog() + connection.queued_bytes() + bytes.len() > limit {
             self.worker.counters().add(Counter::QueryLimitDisconnections, 1);
             return self.broken(slot);
         }
@@ -136,8 +140,10 @@ impl<'e> Core<'e> {
 
     /// Forgets a connection whose intent is to close. Its slot may then be used again.
     pub fn release(&mut self, slot: usize) {
+        self.end_wait(slot);
         let mut connection = self.connections.remove(slot);
         connection.abort();
+        connection.session.end_transaction();
         connection.sending = 0;
         self.buffer_growth += connection.recount() - CONNECTION_BYTES;
         self.worker.engine.server.unregister(connection.session.client.address.id);
@@ -148,6 +154,7 @@ impl<'e> Core<'e> {
         self.worker.refresh();
         self.check_schedule();
         self.take_notices();
+        self.time_out_waiters();
         for slot in std::mem::take(&mut self.starved).into_iter().rev() {
             self.ready.push_front(slot);
         }
@@ -184,8 +191,8 @@ impl<'e> Core<'e> {
             self.woke();
             return None;
         }
-        is_idle
-            .then(|| if self.starved.is_empty() { self.until_next_tick() } else { STARVED_RETRY })
+        let next_event = self.until_next_tick().min(self.until_next_timeout());
+        is_idle.then_some(if self.starved.is_empty() { next_event } else { STARVED_RETRY })
     }
 
     pub fn woke(&mut self) {
@@ -195,6 +202,10 @@ impl<'e> Core<'e> {
     /// Queues a connection for whatever its new state calls for.
     #[inline]
     fn attend(&mut self, slot: usize) {
+        if self.connections[slot].waits_in_vain() {
+            self.connections[slot].session.closing = true;
+            self.end_wait(slot);
+        }
         let connection = &mut self.connections[slot];
         connection.note_activity(self.worker.now.millis());
         if connection.can_run() && !std::mem::replace(&mut connection.is_ready, true) {
@@ -211,15 +222,6 @@ impl<'e> Core<'e> {
                 Notice::Done(part) => self.part_returned(part),
                 Notice::Loan { round, shard, stamp } => self.shard_arrived(round, shard, stamp),
                 Notice::Mail(mail) => mail.into_iter().for_each(|mail| self.deliver_mail(mail)),
-            }
-        }
-    }
-
-    fn deliver_mail(&mut self, Mail { to, letter }: Mail) {
-        let connection = self.connections.get(to.slot);
-        if connection.is_some_and(|connection| connection.session.client.address.id == to.id) {
-            match letter {
-                Letter::Close => self.broken(to.slot),
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use potsherd_keyspace::Shard;
+use potsherd_keyspace::{Db, Shard};
 
 use super::Core;
 use crate::plan::{LARGE_INPUT, Stop, plan};
@@ -79,6 +79,12 @@ impl Core<'_> {
         stop
     }
 
+    /// Serves a key's waiters with several shards in hand.
+    pub(super) fn borrow_to_serve(&mut self, db: Db, name: Box<[u8]>, shards: Vec<usize>) {
+        let round = Round::new(self.worker.engine.server.placement.shards);
+        self.publish(Some(Round { is_loan: true, shards, ready_key: Some((db, name)), ..round }));
+    }
+
     fn publish(&mut self, round: Option<Round>) {
         let Some(mut round) = round else { return };
         let requests = Arc::new(std::mem::take(&mut round.requests));
@@ -148,7 +154,7 @@ impl Core<'_> {
                 stitch(&self.in_flight[id], &batch, &mut connection.output);
             }
             connection.adapt_allowance(batch.cost, connection.output.len() - before);
-            connection.is_busy = false;
+            connection.end_batch();
             self.attend(batch.slot);
         }
         self.in_flight[id].batches = batches;

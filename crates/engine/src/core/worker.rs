@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use potsherd_commands::{Args, Command, Context, Counters, Mail, Session, Table};
+use potsherd_commands::{Args, ClientAddress, Command, Context, Counters, Mail, Session, Table};
 use potsherd_keyspace::Shard;
 use potsherd_resp::{Output, Reply};
 use potsherd_settings::Settings;
@@ -148,10 +148,14 @@ impl<'e> Worker<'e> {
         now: Stamp,
         connections: &mut Slab<Connection>,
     ) {
-        let Round { borrowed, shared: Some(requests), parts, shards, .. } = round else {
+        let Round { borrowed, shared: Some(requests), parts, shards, ready_key, .. } = round else {
             unreachable!("the round was published")
         };
         borrowed.sort_unstable_by_key(|shard| shard.index());
+        if let Some((db, name)) = ready_key.take() {
+            let key = self.engine.server.placement.hasher.key(&name);
+            borrowed.iter_mut().for_each(|shard| shard.signal(db, key));
+        }
         self.run_jobs(borrowed, requests, parts[0].get_or_insert_default(), now, Some(connections));
         for shard in borrowed.drain(..) {
             let mut station = self.engine.router.station(shard.index());
@@ -166,13 +170,11 @@ impl<'e> Worker<'e> {
         command: &'static Command,
         args: &Args,
         session: &mut Session,
-        output: &mut Output,
+        reply: &mut Reply,
     ) {
-        let mut reply = Reply::new(output, session.protocol);
         let mut cx = self.context(&mut [], self.now);
-        (cx.db, cx.session) = (session.db, Some(&mut *session));
-        command.execute(&mut cx, args, &mut reply);
-        session.publish();
+        (cx.client, cx.db, cx.session) = (session.client.address, session.db, Some(session));
+        command.execute(&mut cx, args, reply);
         self.post_mail();
     }
 
@@ -188,20 +190,29 @@ impl<'e> Worker<'e> {
         shards.iter_mut().for_each(|shard| shard.set_time(now.millis()));
         let Part { jobs, output, ends, .. } = part;
         ends.reserve(jobs.len());
+        let mut unit = 0;
+        let mut run = |cx: &mut Context, job: &Job| {
+            // Blocked clients are served between commands, and never within a transaction.
+            if std::mem::replace(&mut unit, job.base) != job.base && cx.has_ready_keys() {
+                cx.serve_waiters();
+            }
+            run_job(cx, requests, job, output);
+            ends.push(output.mark());
+        };
         match connections {
-            None => run_prefetching(&mut self.context(shards, now), requests, jobs, |cx, job| {
-                run_job(cx, requests, job, output);
-                ends.push(output.mark());
-            }),
+            None => run_prefetching(&mut self.context(shards, now), requests, jobs, run),
             Some(connections) => {
                 for job in jobs {
                     let slot = requests.callers[usize::from(job.batch)].client.slot;
-                    let mut cx = self.context(shards, now);
-                    cx.session = Some(&mut connections[slot].session);
-                    run_job(&mut cx, requests, job, output);
-                    ends.push(output.mark());
+                    let session = &mut connections[slot].session;
+                    run(&mut Context { session: Some(session), ..self.context(shards, now) }, job);
+                    session.publish();
                 }
             }
+        }
+        let mut cx = self.context(shards, now);
+        if cx.has_ready_keys() {
+            cx.serve_waiters();
         }
         self.refresh_settings();
         shards.iter_mut().for_each(|shard| self.engine.budget.settle(shard, self.limit));
@@ -217,6 +228,9 @@ impl<'e> Worker<'e> {
             session: None,
             outbox: &mut self.outbox,
             command: &self.table.commands()[0],
+            client: ClientAddress::default(),
+            may_block: false,
+            wait: None,
             db: 0,
             touch: true,
             now: now.millis(),
@@ -268,6 +282,7 @@ fn run_job(cx: &mut Context, requests: &Requests, job: &Job, output: &mut Output
         &cx.server.placement.hasher,
         job.is_keyed.then_some(job.hash),
     );
-    (cx.db, cx.touch) = (caller.db, caller.touch);
+    (cx.client, cx.db, cx.touch, cx.may_block) =
+        (caller.client, caller.db, caller.touch, job.may_block);
     job.command.execute(cx, &args, &mut Reply::new(output, caller.protocol));
 }

@@ -8,6 +8,7 @@ use super::REDIS_VERSION;
 use super::memory::{Breakdown, databases, ratio};
 use crate::Counter;
 use crate::prelude::*;
+use crate::state::Profile;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -104,9 +105,12 @@ fn server(cx: &Context, page: &mut Page) {
 }
 
 fn clients(cx: &Context, page: &mut Page) {
-    page.field("connected_clients", cx.server.client_count());
+    let clients = cx.server.clients();
+    let count = |test: fn(&Profile) -> bool| clients.iter().filter(|c| test(&c.profile())).count();
+    page.field("connected_clients", clients.len());
     page.field("maxclients", cx.settings.maxclients);
-    page.field("blocked_clients", 0);
+    page.field("blocked_clients", count(Profile::is_blocked));
+    page.field("watching_clients", count(|profile| profile.watched_keys > 0));
 }
 
 fn memory(cx: &Context, page: &mut Page) {

@@ -1,18 +1,20 @@
 //! Turns a connection's input into a batch of jobs, each on the shard that it needs.
 
+mod route;
+mod transaction;
+
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::Ordering::Relaxed;
 
 use potsherd_commands::{
-    Args, Command, Counter, Error, Flags, Join, Placement, Reach, ReplyMode, Route, Session,
+    Args, Command, Counter, Error, Flags, OwnedArgs, Placement, ReplyMode, Route, Session,
 };
-use potsherd_resp::{Limits, Output, Parsed, Span};
-use potsherd_store::Key;
+use potsherd_resp::{Limits, Output, Parsed, Parser, Reply};
 
 use crate::budget::Admission;
 use crate::connection::Connection;
 use crate::core::Worker;
-use crate::round::{Batch, Caller, Job, Piece, Round};
+use crate::round::{Batch, Caller, Requests, Round};
 
 /// What a command with a long reply costs of a batch's allowance, where others cost one.
 const LONG_REPLY_COST: usize = 16;
@@ -55,6 +57,9 @@ struct Planner<'a, 'e> {
     round: &'a mut Round,
     session: &'a mut Session,
     output: &'a mut Output,
+    input: &'a [u8],
+    /// Requests are copied into the round in bulk. These have been planned, and have yet to be.
+    uncopied: Range<usize>,
     first_piece: usize,
     /// The shard of the latest job. A command that needs none goes there too.
     last_shard: Option<usize>,
@@ -73,78 +78,36 @@ pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Conn
         round,
         session,
         output,
+        input,
+        uncopied: *consumed..*consumed,
         first_piece,
         last_shard: None,
         last_command: None,
         commands: 0,
         cost: 0,
     };
-    // Requests are copied into the round in bulk. These have yet to be.
-    let mut pending = *consumed..*consumed;
     let stop = loop {
-        let limits = planner.limits();
-        let requests = &mut planner.round.requests;
-        let (rest, first_span) = (&input[pending.end..], requests.spans.len());
-        let inline;
-        let (bytes, len) = match parser.parse(rest, limits, &mut requests.spans) {
-            Ok(Parsed::Request { end }) => (&rest[..end], end),
-            Ok(Parsed::Inline { end, words }) => {
-                requests.bytes.extend_from_slice(&input[pending.clone()]);
-                pending.start = pending.end;
-                inline = join_words(&words, &mut requests.spans);
-                (&inline[..], end)
-            }
-            Ok(Parsed::Incomplete) => break Stop::NeedsInput,
-            Err(error) => {
-                planner.session.closing = true;
-                planner.refuse(error.into());
-                break Stop::Complete;
-            }
-        };
-        let (base, spans) =
-            (requests.bytes.len() + pending.len(), first_span..requests.spans.len());
-        let flow = planner.take(&Request { bytes, base, spans });
-        if let Break(stop @ (Stop::Cut | Stop::NeedsLoan | Stop::Starved(_) | Stop::Abort)) = flow {
-            planner.round.requests.spans.truncate(first_span);
-            break stop;
-        }
-        pending.end += len;
-        if planner.last_shard.is_none() {
-            planner.round.requests.spans.truncate(first_span);
-            pending.start = pending.end;
-        } else if rest[0] != b'*' {
-            planner.round.requests.bytes.extend_from_slice(bytes);
-            pending.start = pending.end;
-        }
+        let flow = planner.take_next(parser);
         let is_full = planner.cost >= *allowance
             || planner.commands >= MAX_DIRECT
-            || pending.end - *consumed >= MAX_BATCH_BYTES;
-        if flow.is_break() || is_full {
-            break Stop::Complete;
+            || planner.uncopied.end - *consumed >= MAX_BATCH_BYTES;
+        if let Some(stop) = flow.break_value().or(is_full.then_some(Stop::Complete)) {
+            break stop;
         }
     };
+    let uncopied = planner.uncopied.clone();
     connection.is_busy = planner.seal();
 
     let (bytes, input) = (&mut round.requests.bytes, &mut connection.input);
-    if bytes.is_empty() && pending == (0..input.len()) && input.len() >= LARGE_INPUT {
+    if bytes.is_empty() && uncopied == (0..input.len()) && input.len() >= LARGE_INPUT {
         *bytes = std::mem::take(input);
     } else {
-        bytes.extend_from_slice(&input[pending.clone()]);
-        connection.consumed = pending.end;
+        bytes.extend_from_slice(&input[uncopied.clone()]);
+        connection.consumed = uncopied.end;
     }
     connection.needs_input = stop == Stop::NeedsInput;
     connection.discard_consumed();
     stop
-}
-
-#[cold]
-fn join_words(words: &[Vec<u8>], spans: &mut Vec<Span>) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for word in words {
-        spans.push(Span::new(bytes.len(), word.len()));
-        bytes.extend_from_slice(word);
-    }
-    bytes
 }
 
 impl Planner<'_, '_> {
@@ -160,14 +123,60 @@ impl Planner<'_, '_> {
     }
 
     #[inline(always)]
+    fn take_next(&mut self, parser: &mut Parser) -> Flow {
+        let (limits, rest) = (self.limits(), &self.input[self.uncopied.end..]);
+        let first_span = self.round.requests.spans.len();
+        let inline: OwnedArgs;
+        let (request, len) = match parser.parse(rest, limits, &mut self.round.requests.spans) {
+            Ok(Parsed::Request { end }) => {
+                let base = self.round.requests.bytes.len() + self.uncopied.len();
+                let spans = first_span..self.round.requests.spans.len();
+                (Request { bytes: &rest[..end], base, spans }, end)
+            }
+            Ok(Parsed::Inline { end, words }) => {
+                inline = words.iter().collect();
+                (self.import(&inline), end)
+            }
+            Ok(Parsed::Incomplete) => return Break(Stop::NeedsInput),
+            Err(error) => {
+                self.session.closing = true;
+                self.refuse(error.into());
+                return Break(Stop::Complete);
+            }
+        };
+        let flow = self.take(&request);
+        if matches!(flow, Continue(()) | Break(Stop::Complete)) {
+            self.uncopied.end += len;
+        }
+        if self.last_shard.is_none() {
+            // No job refers to the input so far.
+            self.round.requests.spans.truncate(first_span);
+            self.uncopied.start = self.uncopied.end;
+        }
+        flow
+    }
+
+    /// Copies arguments that are not in the input into the round.
+    fn import<'r>(&mut self, args: &'r OwnedArgs) -> Request<'r> {
+        let Requests { bytes, spans, .. } = &mut self.round.requests;
+        bytes.extend_from_slice(&self.input[self.uncopied.clone()]);
+        self.uncopied.start = self.uncopied.end;
+        let (base, first_span) = (bytes.len(), spans.len());
+        bytes.extend_from_slice(&args.bytes);
+        spans.extend_from_slice(&args.spans);
+        Request { bytes: &args.bytes, base, spans: first_span..spans.len() }
+    }
+
+    #[inline(always)]
     fn take(&mut self, request: &Request) -> Flow {
         let spans = &self.round.requests.spans[request.spans.clone()];
-        if spans.is_empty() {
+        let Some(name) = spans.first().map(|span| span.of(request.bytes)) else {
             return Continue(());
-        }
+        };
         match self.worker.table.resolve(request.bytes, spans) {
             Ok(command) => self.take_command(command, request)?,
-            Err(_) if is_http(spans[0].of(request.bytes)) => return Break(Stop::Abort),
+            Err(_) if is_http(name) => return Break(Stop::Abort),
+            Err(error) if name.eq_ignore_ascii_case(b"exec") => self.refuse_exec(error),
             Err(error) => self.refuse(error),
         }
         let skips = self.session.replies == ReplyMode::SkipNext && !self.is_empty();
@@ -183,23 +192,56 @@ impl Planner<'_, '_> {
             return Continue(());
         }
         let args = request.spans.start + usize::from(command.name_len)..request.spans.end;
-        let reserved = self.memory_for(command, request);
-        if reserved > self.worker.credit && !self.reserve(reserved)? {
+        let memory = self.memory_for(command, request);
+        if !self.has_room(memory)? {
             self.refuse(Error::OutOfMemory);
             return Continue(());
         }
-        match command.route {
-            Route::Keys if command.has_one_key => self.add_keyed(command, request, args),
-            _ => self.route(command, request, args)?,
+        if self.session.transaction.is_some() && !flags.contains(Flags::NEVER_QUEUED) {
+            self.enqueue(command, request, args, memory);
+            return Continue(());
         }
-        self.worker.credit -= reserved;
-        self.round.reserved += reserved;
+        let flow = match command.route {
+            Route::Keys if command.has_one_key => {
+                self.add_keyed(command, request, args);
+                Continue(())
+            }
+            _ => self.route(command, request, args),
+        };
+        if !matches!(flow, Continue(()) | Break(Stop::Complete)) {
+            return flow;
+        }
+        self.spend(memory);
+        self.count(command);
+        let is_special = flags.intersects(Flags::ENDS_BATCH | Flags::AMPLIFIES | Flags::FEEDS);
+        if is_special && self.must_be_last(flags) { Break(Stop::Complete) } else { flow }
+    }
+
+    /// Shards run their parts side by side. If two could serve the same blocked client, the later
+    /// push might get there first.
+    fn must_be_last(&self, flags: Flags) -> bool {
+        flags.contains(Flags::ENDS_BATCH)
+            || (flags.contains(Flags::AMPLIFIES) && self.worker.limit.is_some())
+            || (flags.contains(Flags::FEEDS)
+                && self.worker.engine.server.spanning_waiters.load(Relaxed) > 0)
+    }
+
+    #[inline(always)]
+    fn count(&mut self, command: &'static Command) {
         self.last_command = Some(command);
         self.commands += 1;
-        self.cost += if flags.contains(Flags::LONG_REPLY) { LONG_REPLY_COST } else { 1 };
-        let amplifies = reserved > 0 && flags.contains(Flags::AMPLIFIES);
-        let is_last = amplifies || flags.contains(Flags::ENDS_BATCH) || self.session.closing;
-        if is_last { Break(Stop::Complete) } else { Continue(()) }
+        self.cost += if command.flags.contains(Flags::LONG_REPLY) { LONG_REPLY_COST } else { 1 };
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self, memory: usize) -> ControlFlow<Stop, bool> {
+        if memory <= self.worker.credit { Continue(true) } else { self.reserve(memory) }
+    }
+
+    #[inline(always)]
+    fn spend(&mut self, memory: usize) {
+        self.worker.credit -= memory;
+        self.round.reserved += memory;
     }
 
     /// A request's framing takes about as much room as its keys' headers and table slots will.
@@ -221,101 +263,6 @@ impl Planner<'_, '_> {
         }
     }
 
-    #[inline(never)]
-    fn route(&mut self, command: &'static Command, request: &Request, args: Range<usize>) -> Flow {
-        let shards = self.placement.shards;
-        let spans = &self.round.requests.spans[args.clone()];
-        let view = Args::new(request.bytes, spans, &self.placement.hasher, None);
-        let mut needed: Vec<usize> = match command.route {
-            Route::Session => return self.run_directly(command, request, args),
-            Route::PerKey(join) if args.len().is_multiple_of(command.key_step()) => {
-                self.add_per_key(command, join, request, args);
-                return Continue(());
-            }
-            Route::EveryShard(_) if self.round.is_loan => (0..shards).collect(),
-            Route::EveryShard(join) => {
-                self.add_join(join, shards);
-                let job = self.job(command, request, args, None);
-                (0..shards).for_each(|shard| self.add_job(shard, job));
-                return Continue(());
-            }
-            Route::Chosen(choose) => match choose(&view) {
-                Reach::All => (0..shards).collect(),
-                Reach::Shard(shard) if shard < shards => vec![shard],
-                Reach::Shard(_) | Reach::Anywhere => Vec::new(),
-            },
-            // Without the right number of arguments, it only has an error to give.
-            Route::PerKey(_) => Vec::new(),
-            Route::Keys if shards == 1 => Vec::new(),
-            Route::Keys => {
-                let keys = command.key_indexes(&view).into_iter().flatten();
-                keys.map(|index| self.placement.shard_of(view.key(index))).collect()
-            }
-        };
-        needed.dedup();
-        if needed.len() > 1 && !self.round.is_loan {
-            return Break(if self.is_empty() { Stop::NeedsLoan } else { Stop::Cut });
-        }
-        let shard = needed.pop().or(self.last_shard).unwrap_or(self.worker.index);
-        self.round.shards.extend(needed);
-        self.add_job(shard, self.job(command, request, args, None));
-        Continue(())
-    }
-
-    fn add_per_key(
-        &mut self,
-        command: &'static Command,
-        join: Join,
-        request: &Request,
-        args: Range<usize>,
-    ) {
-        let step = command.key_step();
-        self.add_join(join, args.len() / step);
-        for key in args.step_by(step) {
-            self.add_keyed(command, request, key..key + step);
-        }
-    }
-
-    fn add_join(&mut self, join: Join, pieces: usize) {
-        if join == Join::Elements {
-            self.round.add_reply(self.session.protocol, |reply| reply.array(pieces));
-        } else if pieces > 1 {
-            self.round.pieces.push(Piece::Join { join, pieces: pieces as u32 });
-        }
-    }
-
-    #[inline(always)]
-    fn add_keyed(&mut self, command: &'static Command, request: &Request, args: Range<usize>) {
-        let key =
-            self.placement.hasher.key(self.round.requests.spans[args.start].of(request.bytes));
-        self.add_job(self.placement.shard_of(key), self.job(command, request, args, Some(key)));
-    }
-
-    #[inline(always)]
-    fn job(
-        &self,
-        command: &'static Command,
-        request: &Request,
-        args: Range<usize>,
-        key: Option<Key>,
-    ) -> Job {
-        Job {
-            command,
-            hash: key.map_or(0, |key| key.hash),
-            base: request.base as u32,
-            first_span: args.start as u32,
-            spans: args.len() as u32,
-            batch: self.round.batches.len() as u16,
-            is_keyed: key.is_some(),
-        }
-    }
-
-    #[inline(always)]
-    fn add_job(&mut self, shard: usize, job: Job) {
-        self.round.add_job(shard, job);
-        self.last_shard = Some(shard);
-    }
-
     /// A command on the connection itself takes effect for the very next one, so it runs now.
     fn run_directly(
         &mut self,
@@ -333,7 +280,9 @@ impl Planner<'_, '_> {
         }
         let spans = &self.round.requests.spans[args];
         let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
-        self.worker.run_directly(command, &args, self.session, self.output);
+        let mut reply = Reply::new(self.output, self.session.protocol);
+        self.worker.run_directly(command, &args, self.session, &mut reply);
+        self.session.publish();
         let is_muted = match before {
             ReplyMode::On => false,
             ReplyMode::Off => self.session.replies == ReplyMode::Off,
@@ -342,13 +291,14 @@ impl Planner<'_, '_> {
         if is_muted {
             self.output.truncate(start);
         }
-        Continue(())
+        if self.session.closing { Break(Stop::Complete) } else { Continue(()) }
     }
 
     #[cold]
     fn refuse(&mut self, error: Error) {
         self.worker.counters().add(Counter::Errors, 1);
         self.round.add_reply(self.session.protocol, |reply| reply.error(error));
+        self.session.transaction.iter_mut().for_each(|transaction| transaction.is_doomed = true);
         self.cost += 1;
     }
 

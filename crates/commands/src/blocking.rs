@@ -1,0 +1,166 @@
+//! Commands that wait for a key.
+//!
+//! A blocked client holds no shard. It leaves one [`Waiter`] on each of its keys, and whoever claims
+//! that first answers it: a shard with an element, its timeout, CLIENT UNBLOCK or its departure.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use potsherd_keyspace::Db;
+use potsherd_resp::{Output, Protocol};
+use potsherd_store::Type;
+
+use crate::long_double::LongDouble;
+use crate::prelude::*;
+use crate::{ClientAddress, Letter, Mail, OwnedArgs, Server};
+
+/// What a command that found its keys empty would wait for.
+pub struct Wait {
+    keys: Range<usize>,
+    wanted: Type,
+    deadline: Option<u64>,
+}
+
+pub struct Waiter {
+    is_claimed: AtomicBool,
+    pub deadline: Option<u64>,
+    client: ClientAddress,
+    db: Db,
+    protocol: Protocol,
+    command: &'static Command,
+    args: OwnedArgs,
+    keys: Range<usize>,
+    wanted: Type,
+    spans_shards: bool,
+}
+
+impl potsherd_keyspace::Waiter for Waiter {
+    fn is_waiting(&self) -> bool {
+        !self.is_claimed.load(Acquire)
+    }
+
+    fn wants(&self) -> Type {
+        self.wanted
+    }
+}
+
+impl Waiter {
+    /// True for exactly one caller.
+    pub fn claim(&self, server: &Server) -> bool {
+        let is_first = !self.is_claimed.swap(true, AcqRel);
+        if is_first && self.spans_shards {
+            server.spanning_waiters.fetch_sub(1, Relaxed);
+        }
+        is_first
+    }
+
+    /// Ends the wait as a timeout does, or with an error, unless it has already ended.
+    pub fn give_up(&self, server: &Server, error: Option<Error>) -> Option<Mail> {
+        let mut output = Output::default();
+        let mut reply = Reply::new(&mut output, self.protocol);
+        match error {
+            Some(error) => reply.error(error),
+            None => reply.null_array(),
+        }
+        self.claim(server).then(|| Mail { to: self.client, letter: Letter::Unblock(output) })
+    }
+}
+
+impl Context<'_> {
+    /// Reads a timeout in seconds as a deadline. Zero means none.
+    pub(crate) fn parse_timeout(&self, text: &[u8]) -> Result<Option<u64>> {
+        let seconds = LongDouble::parse(text);
+        let seconds = seconds.ok_or(Error::Plain("timeout is not a float or out of range"))?;
+        match seconds.thousandths_rounded_up() {
+            ..0 => Err(Error::Plain("timeout is negative")),
+            0 => Ok(None),
+            millis => match i64::try_from(millis.saturating_add(self.now.into())) {
+                Ok(deadline) => Ok(Some(deadline as u64)),
+                Err(_) => Err(Error::Plain("timeout is out of range")),
+            },
+        }
+    }
+
+    /// Blocks the client, in place of the reply that the command has written. In a transaction or
+    /// a script, that reply stands. The command runs again, on one key, when that key is ready.
+    pub(crate) fn wait_for(&mut self, keys: Args, wanted: Type, deadline: Option<u64>) {
+        if self.may_block {
+            self.wait = Some(Box::new(Wait { keys: keys.indexes(), wanted, deadline }));
+        }
+    }
+
+    #[cold]
+    pub(crate) fn block(&mut self, args: &Args, protocol: Protocol) {
+        let Some(wait) = self.wait.take() else { return };
+        let (placement, db) = (&self.server.placement, self.db);
+        let keys = wait.keys.clone().map(|index| args.key(index));
+        let first_shard = keys.clone().next().map(|key| placement.shard_of(key));
+        let waiter = Arc::new(Waiter {
+            is_claimed: false.into(),
+            deadline: wait.deadline,
+            client: self.client,
+            db,
+            protocol,
+            command: self.command,
+            args: args.iter().collect(),
+            keys: wait.keys,
+            wanted: wait.wanted,
+            spans_shards: keys.clone().any(|key| Some(placement.shard_of(key)) != first_shard),
+        });
+        self.server.spanning_waiters.fetch_add(waiter.spans_shards.into(), Relaxed);
+        keys.for_each(|key| self.shard_of(key).add_waiter(db, key, waiter.clone()));
+        self.outbox.push(Mail { to: self.client, letter: Letter::Block(waiter) });
+    }
+
+    #[inline(always)]
+    pub fn has_ready_keys(&self) -> bool {
+        self.shards.iter().any(|shard| shard.has_ready_keys())
+    }
+
+    /// Gives what has just arrived to those who wait for it, oldest first.
+    #[cold]
+    pub fn serve_waiters(&mut self) {
+        let placement = &self.server.placement;
+        while let Some((db, name)) = self.shards.iter_mut().find_map(|shard| shard.next_ready_key())
+        {
+            let key = placement.hasher.key(&name);
+            while let Some(waiter) = self.shard_of(key).first_waiter(db, key) {
+                let waiter = (&*waiter as &dyn Any).downcast_ref().expect("only `block` adds any");
+                if !self.serve(waiter, &name) {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Returns false if the waiter needs shards that are not in hand. Its core then borrows them.
+    fn serve(&mut self, waiter: &Waiter, name: &[u8]) -> bool {
+        let server = self.server;
+        let original = waiter.args.view(&server.placement.hasher).iter().enumerate();
+        let narrowed: OwnedArgs = original
+            .map(|(index, arg)| if waiter.keys.contains(&index) { name } else { arg })
+            .collect();
+        let args = narrowed.view(&server.placement.hasher);
+        let shards = waiter.command.shards_needed(&args, server);
+        if !shards.iter().all(|needed| self.shards.iter().any(|shard| shard.index() == *needed)) {
+            let letter = Letter::Ready { db: waiter.db, name: name.into(), shards };
+            self.outbox.push(Mail { to: waiter.client, letter });
+            return false;
+        }
+        // Its own core may not have heard yet that it has gone, and then the element would be lost.
+        let is_there = server.host.is_connected(waiter.client.descriptor);
+        if waiter.claim(server) {
+            let mut output = Output::default();
+            (self.client, self.db, self.touch) = (waiter.client, waiter.db, true);
+            if is_there {
+                self.call(waiter.command, &args, &mut Reply::new(&mut output, waiter.protocol));
+            }
+            let letter = if is_there { Letter::Unblock(output) } else { Letter::Close };
+            self.outbox.push(Mail { to: waiter.client, letter });
+        }
+        true
+    }
+}
