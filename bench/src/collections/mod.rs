@@ -1,11 +1,20 @@
 //! What the collection suites load and run: a module for each type.
 
 mod hashes;
+mod lists;
 mod sets;
+mod sorted_sets;
 
 use crate::load::{Operation, Template};
 
-pub(crate) const TYPES: &[Type] = &[hashes::HASHES, sets::SETS, sets::INTEGER_SETS];
+pub(crate) const TYPES: &[Type] = &[
+    hashes::HASHES,
+    sets::SETS,
+    sets::INTEGER_SETS,
+    lists::LISTS,
+    sorted_sets::SORTED_SETS,
+    sorted_sets::FRACTIONAL_SORTED_SETS,
+];
 
 /// Members in each collection: typical of a session, near Redis's limits for packing, and large.
 pub(crate) const SMALL: u32 = 10;
@@ -16,7 +25,8 @@ pub(crate) const LARGE: u32 = 20_000;
 const MEMBER: usize = 0;
 const KEY: usize = 1;
 
-/// A case's name, and the operations that it runs in equal shares.
+/// A case's name, and the operations that it runs in equal shares. In one that is named
+/// "A then B", an operation is both commands.
 type Command = (&'static str, Vec<Operation>);
 
 pub(crate) struct Type {
@@ -73,6 +83,12 @@ impl Collections {
     fn key(&self) -> Template {
         Template::text(&*self.key_prefix).then(Template::digits(KEY))
     }
+}
+
+/// Two commands on one key as one operation, so that the second can undo the first.
+fn one_after_another(first: Operation, second: Operation) -> Vec<Operation> {
+    let (request, reply) = (first.request.then(second.request), first.reply.then(second.reply));
+    vec![Operation { draws: first.draws, request, reply }]
 }
 
 /// Ten bytes.

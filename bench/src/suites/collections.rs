@@ -28,9 +28,10 @@ pub(super) fn speed(contenders: &[Contender], options: &Options) -> Result<()> {
         }
         setup.extend((mixes.len() > earlier).then(|| (of.fill)(&collections)));
     }
-    let cases = mixes
-        .iter()
-        .map(|(name, mix)| Load::new(mix, DEPTH, options).case(name.clone(), Some(GOAL)));
+    let cases = mixes.iter().map(|(name, mix)| {
+        let commands_per_operation = name.split(" then ").count();
+        Load::new(mix, DEPTH / commands_per_operation, options).case(name.clone(), Some(GOAL))
+    });
     let suite = TimedSuite {
         title: format!(
             "Collections, one shard on its own core: {} connections at depth {DEPTH}, \
