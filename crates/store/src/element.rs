@@ -15,7 +15,7 @@ use std::ops::Deref;
 use potsherd_resp::parse_integer;
 
 pub(crate) const TINY_INTEGER: u8 = 200;
-const INTEGER: u8 = 246;
+pub(crate) const INTEGER: u8 = 246;
 const MEDIUM_TEXT: u8 = 254;
 pub(crate) const LONG_TEXT: u8 = 255;
 
@@ -113,12 +113,12 @@ pub(crate) struct Packed<'a> {
 }
 
 impl Packed<'_> {
-    /// Up to eight bytes that are packed as text, whatever they spell.
+    /// The first `len` bytes, packed as text whatever they spell.
     #[inline(always)]
-    pub(crate) fn verbatim<const N: usize>(bytes: [u8; N]) -> Self {
-        let mut head = [N as u8; 9];
-        head[1..=N].copy_from_slice(&bytes);
-        Self { head, head_len: 1 + N, text: &[] }
+    pub(crate) fn verbatim(bytes: [u8; 8], len: usize) -> Self {
+        let mut head = [len as u8; 9];
+        head[1..].copy_from_slice(&bytes);
+        Self { head, head_len: 1 + len, text: &[] }
     }
 
     /// The whole of an integer, or of something verbatim.

@@ -25,7 +25,7 @@ pub(crate) trait Layout: Clone {
 
 #[derive(Clone)]
 pub(crate) struct Rope<L: Layout> {
-    /// Always a branch.
+    /// The only node that may be empty.
     root: Node<L>,
 }
 
@@ -37,7 +37,7 @@ impl<L: Layout> std::fmt::Debug for Rope<L> {
 
 impl<L: Layout> Rope<L> {
     pub(crate) fn new() -> Self {
-        Self { root: Node::branch(Vec::new()) }
+        Self { root: Node::leaf_with_room_for(0) }
     }
 
     #[inline]
@@ -89,7 +89,14 @@ impl<L: Layout> Rope<L> {
     pub(crate) fn insert(&mut self, rank: usize, parts: &[&[u8]]) {
         let len = parts.iter().map(|part| part.len()).sum();
         let is_outermost = rank == 0 || rank == self.len();
-        self.root.insert(rank, &NewRecord { parts, len, is_outermost });
+        let new = NewRecord { parts, len, is_outermost };
+        if let Body::Leaf(leaf) = &self.root.body {
+            if leaf.len() == 0 || self.root.has_room_for(&new) {
+                return self.root.insert_in_leaf(rank, &new);
+            }
+            self.root = Node::branch(vec![self.root.clone()]);
+        }
+        self.root.insert(rank, &new);
         if self.root.children().len() > FANOUT {
             let later = self.root.split_off(FANOUT / 2);
             self.root = Node::branch(vec![self.root.clone(), later]);
@@ -116,10 +123,12 @@ impl<L: Layout> Rope<L> {
 
     #[inline]
     fn remove_into(&mut self, ranks: Range<usize>, detach: &mut impl FnMut(Node<L>)) {
-        if !ranks.is_empty() {
+        if ranks.len() == self.len() {
+            detach(std::mem::replace(self, Self::new()).root);
+        } else if !ranks.is_empty() {
             self.root.remove(ranks, detach);
         }
-        while let [only @ Node { body: Body::Branch(_), .. }] = self.root.children() {
+        while let [only] = self.root.children() {
             self.root = only.clone();
         }
     }

@@ -56,6 +56,10 @@ impl<L: Layout> Node<L> {
         Self::of(Body::Branch(Arc::new(children)))
     }
 
+    pub(super) fn leaf_with_room_for(size: usize) -> Self {
+        Self::of(Body::Leaf(Leaf::with_room_for(size)))
+    }
+
     fn of(body: Body<L>) -> Self {
         let mut node = Self { len: 0, bytes: 0, first: L::Key::default(), body };
         node.recount();
@@ -97,11 +101,12 @@ impl<L: Layout> Node<L> {
                 (index, previous + 1)
             }
         };
-        let Some(child) = children.get_mut(index).filter(|child| child.has_room_for(new)) else {
+        if !children[index].has_room_for(new) {
             let (index, within) = make_room(children, index, within, new);
             children[index].insert_in_leaf(within, new);
             return self.recount();
-        };
+        }
+        let child = &mut children[index];
         let before = child.bytes;
         match child.body {
             Body::Leaf(_) => child.insert_in_leaf(within, new),
@@ -182,7 +187,7 @@ impl<L: Layout> Node<L> {
     }
 
     #[inline(always)]
-    fn has_room_for(&self, new: &NewRecord) -> bool {
+    pub(super) fn has_room_for(&self, new: &NewRecord) -> bool {
         match &self.body {
             Body::Leaf(leaf) => leaf.size() + new.len + SLOT <= L::LEAF_SIZE,
             Body::Branch(_) => true,
@@ -190,7 +195,7 @@ impl<L: Layout> Node<L> {
     }
 
     #[inline(always)]
-    fn insert_in_leaf(&mut self, index: usize, new: &NewRecord) {
+    pub(super) fn insert_in_leaf(&mut self, index: usize, new: &NewRecord) {
         let Body::Leaf(leaf) = &mut self.body else { unreachable!("the node is a leaf") };
         leaf.insert(index, new.parts, new.len);
         (self.len, self.bytes) = (leaf.len(), leaf.bytes());
@@ -250,7 +255,8 @@ fn make_room<L: Layout>(
     mut within: usize,
     new: &NewRecord,
 ) -> (usize, usize) {
-    while let Some(leaf) = leaves.get(index) {
+    loop {
+        let leaf = &leaves[index];
         if leaf.has_room_for(new) {
             return (index, within);
         }
@@ -269,7 +275,7 @@ fn make_room<L: Layout>(
             (index, within) = (index + 1, within - split);
         }
     }
-    insert_tightly(leaves, index, Node::of(Body::Leaf(Leaf::with_room_for(new.len + SLOT))));
+    insert_tightly(leaves, index, Node::leaf_with_room_for(new.len + SLOT));
     (index, 0)
 }
 

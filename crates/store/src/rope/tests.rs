@@ -36,7 +36,9 @@ fn check(node: &Node<Tiny>) -> usize {
 }
 
 fn assert_holds(rope: &Rope<Tiny>, model: &[Vec<u8>]) {
-    check(&rope.root);
+    if !model.is_empty() {
+        check(&rope.root);
+    }
     assert!(rope.range(0..rope.len()).eq(model));
     assert!(rope.range(0..rope.len()).rev().eq(model.iter().rev()));
 }

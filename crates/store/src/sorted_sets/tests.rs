@@ -20,6 +20,9 @@ fn score() -> impl Strategy<Value = f64> {
     prop_oneof![
         3 => (-3..3).prop_map(f64::from),
         2 => (-999..999).prop_map(|quarters| f64::from(quarters) / 4.0),
+        2 => (any::<i64>(), 8..64, 1..8).prop_map(|(digits, shift, places)| {
+            (digits >> shift) as f64 / 10f64.powi(places)
+        }),
         1 => (any::<i64>(), 0..64).prop_map(|(number, shift)| (number >> shift) as f64),
         1 => POSITIVE | NEGATIVE | NORMAL | SUBNORMAL | ZERO | INFINITE,
         1 => prop::sample::select(vec![f64::from_le_bytes(*b"12345678"), i64::MAX as f64]),
@@ -57,7 +60,11 @@ proptest! {
 
     #[test]
     fn a_score_keeps_its_bits(score in score()) {
-        assert_eq!(score::unpack(score::pack(score).head()).0.to_bits(), score.to_bits());
+        for after in [&b""[..], b"a long member"] {
+            let bytes = [score::pack(score).head(), after].concat();
+            let (read, rest) = score::unpack(&bytes);
+            assert_eq!((read.to_bits(), rest), (score.to_bits(), after));
+        }
     }
 
     #[test]
@@ -95,6 +102,14 @@ proptest! {
             assert_eq!(dict.totals().bytes, dict.get(at).footprint());
         }
     }
+}
+
+#[test]
+fn a_short_decimal_is_packed_shorter_than_a_double() {
+    assert_eq!(
+        [2.5, -12.99, 1700000000.123, 1.0 / 3.0].map(|it| score::pack(it).len()),
+        [2, 3, 7, 9]
+    );
 }
 
 #[test]
