@@ -82,6 +82,10 @@ fn bytes_per_member(
     let placement = Placement::shared()?;
     let servers = contenders.iter().map(|contender| contender.start(&placement));
     let servers = servers.collect::<Result<Vec<_>>>()?;
+    // The first traffic pages in a server's code and its network buffers, which are not data.
+    for running in &servers {
+        running.with(|server| check_lengths(server, of, collections, 0))?;
+    }
     let idle = settled_resident_bytes(&servers)?;
     for running in &servers {
         running.with(|server| fill(server, of, collections))?;
@@ -94,7 +98,11 @@ fn bytes_per_member(
 fn fill(server: &Server, of: &Type, collections: &Collections) -> Result<()> {
     Driver::sweep(server.address(), &(of.fill)(collections))?;
     // As many reads again check the lengths, and move along a rehash of the keys.
-    let length = collections.call(of.length, [], Template::integer(collections.members.into()));
+    check_lengths(server, of, collections, collections.members)
+}
+
+fn check_lengths(server: &Server, of: &Type, collections: &Collections, len: u32) -> Result<()> {
+    let length = collections.call(of.length, [], Template::integer(len.into()));
     Driver::sweep(server.address(), &length)?;
     Ok(())
 }

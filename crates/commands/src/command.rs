@@ -262,6 +262,14 @@ impl Command {
         self.keys.is_empty()
     }
 
+    /// Whether it is one of the quick commands that look for members of a collection by name.
+    #[inline(always)]
+    pub fn finds_members(&self) -> bool {
+        const NAMED: Categories =
+            Categories::HASH.union(Categories::SET).union(Categories::SORTEDSET);
+        self.categories.intersects(NAMED) && self.flags.contains(Flags::FAST)
+    }
+
     /// How many arguments go with each key of a per-key command.
     pub fn key_step(&self) -> usize {
         self.keys.first().map_or(1, KeySpec::step)

@@ -40,6 +40,7 @@ pub use hashes::{Field, HashMut, HashRef, Lifetime, MAX_FIELD_DEADLINE};
 pub use lists::{ListLimit, ListMut, ListRef};
 pub use packed::{EMPTY_COLLECTION, ElementBuffer, Limits};
 pub use picks::Picks;
+pub use prefetch::Stage;
 pub use sequence::End;
 pub use sets::{SetLimits, SetMut, SetRef};
 pub use sorted_sets::{Scored, SortedSetMut, SortedSetRef};

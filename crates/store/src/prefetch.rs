@@ -1,3 +1,15 @@
+/// The loads of a lookup in a collection, each of which needs the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Directory,
+    Tags,
+    Record,
+}
+
+impl Stage {
+    pub const ALL: [Self; 3] = [Self::Directory, Self::Tags, Self::Record];
+}
+
 /// Starts loading the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch(address: *const u8) {
@@ -17,5 +29,6 @@ pub(crate) fn prefetch(address: *const u8) {
 /// Starts loading a buffer, or the first kilobyte of a longer one.
 #[inline(always)]
 pub(crate) fn prefetch_all(bytes: &[u8]) {
-    (0..bytes.len().min(1024)).step_by(64).for_each(|offset| prefetch(&raw const bytes[offset]));
+    let start = &bytes[..bytes.len().min(1024)];
+    start.iter().step_by(64).chain(start.last()).for_each(|byte| prefetch(byte));
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use potsherd_commands::{Args, ClientAddress, Command, Context, Counters, Mail, Session, Table};
 use potsherd_keyspace::Shard;
-use potsherd_resp::{Output, Reply};
+use potsherd_resp::{Output, Reply, Span};
 use potsherd_settings::Settings;
+use potsherd_store::Stage;
 use slab::Slab;
 
 use crate::Engine;
@@ -17,6 +18,8 @@ use crate::sync::preemption_point;
 
 /// How many jobs ahead an entry is prefetched. Its bucket is prefetched twice as far ahead.
 const LOOKAHEAD: usize = 12;
+/// How many jobs lie between the stages of prefetching a member.
+const MEMBER_LOOKAHEAD: usize = 4;
 /// Up to this many jobs take less time than waking the core whose shard they are for.
 const CHEAPER_THAN_WAKING: usize = 256;
 
@@ -247,7 +250,7 @@ impl<'e> Worker<'e> {
 }
 
 /// A lookup misses the cache twice, on the bucket and then on the entry. Asking for both well
-/// before each job runs lets the misses of many jobs overlap.
+/// before each job runs lets the misses of many jobs overlap. Finding a member adds more stages.
 #[inline(always)]
 fn run_prefetching(
     cx: &mut Context,
@@ -255,7 +258,10 @@ fn run_prefetching(
     jobs: &[Job],
     mut run: impl FnMut(&mut Context, &Job),
 ) {
-    for step in 0..jobs.len() + 2 * LOOKAHEAD {
+    let finds_members = jobs.iter().any(|job| job.command.finds_members());
+    let stages = if finds_members { &Stage::ALL[..] } else { &[] };
+    let delay = 2 * LOOKAHEAD + stages.len() * MEMBER_LOOKAHEAD;
+    for step in 0..jobs.len() + delay {
         let job = |behind: usize| jobs.get(step.wrapping_sub(behind));
         let lookup = |behind| {
             let job = job(behind).filter(|job| job.is_keyed)?;
@@ -267,10 +273,24 @@ fn run_prefetching(
         if let Some((dict, hash)) = lookup(LOOKAHEAD) {
             dict.prefetch_entry(hash);
         }
-        if let Some(job) = job(2 * LOOKAHEAD) {
+        for (stage, behind) in stages.iter().zip((2 * LOOKAHEAD..).step_by(MEMBER_LOOKAHEAD)) {
+            if let Some(job) = job(behind).filter(|job| job.command.finds_members())
+                && let Some((dict, hash)) = lookup(behind)
+                && let spans @ [_, first, ..] = spans_of(requests, job)
+            {
+                let (bytes, last) = (&requests.bytes[job.base as usize..], spans[spans.len() - 1]);
+                dict.prefetch_member(hash, first.of(bytes), last.of(bytes), *stage);
+            }
+        }
+        if let Some(job) = job(delay) {
             run(cx, job);
         }
     }
+}
+
+#[inline(always)]
+fn spans_of<'a>(requests: &'a Requests, job: &Job) -> &'a [Span] {
+    &requests.spans[job.first_span as usize..][..job.spans as usize]
 }
 
 #[inline(always)]
@@ -278,7 +298,7 @@ fn run_job(cx: &mut Context, requests: &Requests, job: &Job, output: &mut Output
     let caller = &requests.callers[usize::from(job.batch)];
     let args = Args::new(
         &requests.bytes[job.base as usize..],
-        &requests.spans[job.first_span as usize..][..job.spans as usize],
+        spans_of(requests, job),
         &cx.server.placement.hasher,
         job.is_keyed.then_some(job.hash),
     );

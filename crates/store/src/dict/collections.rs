@@ -1,12 +1,28 @@
-//! What the collections' write views need of a dict. All of it keeps the key's deadline.
+//! What collections need of a dict. Every change here keeps the key's deadline.
 
 use super::edit::fits;
 use super::{Dict, Position};
 use crate::entry::{self, EXTERNAL};
 use crate::hash::KeyHasher;
+use crate::prefetch::{Stage, prefetch_all};
 use crate::value::{Kind, Object};
 
 impl Dict {
+    /// The steps after `prefetch_entry`, for a command that looks for a member of a collection.
+    /// The member is likely the `first` argument after the key in a hash, and otherwise the `last`.
+    #[inline]
+    pub fn prefetch_member(&self, hash: u64, first: &[u8], last: &[u8], stage: Stage) {
+        let Some(handle) = self.table.guess(hash) else { return };
+        let entry = self.entries.get(handle);
+        match entry.object() {
+            Some(Object::Hash(table)) => table.prefetch(first, stage),
+            Some(Object::Set(table)) => table.prefetch(last, stage),
+            Some(Object::SortedSet(set)) => set.scores.prefetch(last, stage),
+            None if stage == Stage::Directory => prefetch_all(entry.slot),
+            _ => {}
+        }
+    }
+
     pub(crate) fn hasher(&self) -> &KeyHasher {
         &self.entries.hasher
     }

@@ -15,7 +15,7 @@ use super::NEVER;
 use crate::allocation::{
     ARC_HEADER, allocated, concatenate, push_tightly, shrink_if_sparse, unshared, vec_bytes, zeroed,
 };
-use crate::prefetch::prefetch_all;
+use crate::prefetch::{Stage, prefetch, prefetch_all};
 
 const SLOT: usize = 2;
 const BLOCK: usize = 16;
@@ -122,6 +122,26 @@ impl Chunk {
     #[inline(always)]
     pub(super) fn prefetch(&self) {
         prefetch_all(&self.buffer);
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_for(&self, hash: u64, stage: Stage) {
+        match stage {
+            Stage::Directory => {
+                let start = std::ptr::from_ref(self).cast::<u8>();
+                prefetch(start);
+                prefetch(start.wrapping_add(size_of::<Self>() - 1));
+            }
+            Stage::Tags => prefetch_all(&self.buffer[..self.len() * SLOT]),
+            Stage::Record => {
+                // An insertion writes where the records start.
+                prefetch(self.buffer[..].as_ptr_range().end.wrapping_sub(self.used as usize + 1));
+                self.find(hash, |record| {
+                    prefetch_all(record);
+                    false
+                });
+            }
+        }
     }
 
     /// The slot and the record with this hash that `is_match` accepts.

@@ -17,10 +17,11 @@ use directory::Directory;
 
 use crate::allocation::allocated;
 use crate::hash::KeyHasher;
+use crate::prefetch::Stage;
 
 /// Average records to a chunk, above which one splits and below which two merge.
-const SPLIT_ABOVE: usize = 28;
-const MERGE_BELOW: usize = 12;
+const SPLIT_ABOVE: usize = 40;
+const MERGE_BELOW: usize = 16;
 /// How many records one step of expiry looks at.
 const EXPIRY_STEP: usize = 2048;
 pub(crate) const NEVER: u64 = u64::MAX;
@@ -102,6 +103,12 @@ impl<F: Format> Members<F> {
         let found = self.chunks.get(chunk).find(hash, |record| F::member(record) == member);
         let place = found.map(|(slot, _)| Place { chunk, slot });
         (Probe { hash, place }, found.map(|(_, record)| record))
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self, member: &[u8], stage: Stage) {
+        let hash = F::hash(&self.hasher, member);
+        self.chunks.get(self.chunk_of(hash)).prefetch_for(hash, stage);
     }
 
     #[inline]

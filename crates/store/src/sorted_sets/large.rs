@@ -12,7 +12,7 @@ use crate::sequence::Items;
 
 /// A record is a packed score and then the member. A packed item is a member and then its score.
 #[derive(Clone)]
-pub(super) struct Ranked;
+pub(crate) struct Ranked;
 
 impl Format for Ranked {
     #[inline(always)]
@@ -51,7 +51,7 @@ impl Items for Ranked {
 #[derive(Clone, Debug)]
 pub(crate) struct LargeSortedSet {
     pub(super) order: Rope<Ranked>,
-    pub(super) scores: Box<Members<Ranked>>,
+    pub(crate) scores: Box<Members<Ranked>>,
 }
 
 impl LargeSortedSet {
