@@ -34,6 +34,17 @@ pub(super) fn pop_count(args: &Args) -> Result<Option<usize>> {
     args.get(1).map(count).transpose()
 }
 
+pub(super) const TAKES_BEFORE_TIMEOUT: &[KeySpec] = &[KeySpec::range(1, -2, 1, KeyUse::TAKES)];
+
+/// The arguments of BLPOP or its like.
+pub(super) fn keys_and_deadline<'a>(
+    cx: &Context,
+    args: &Args<'a>,
+) -> Result<(Args<'a>, Option<u64>)> {
+    let keys = args.take(args.len() - 1);
+    Ok((keys, cx.parse_timeout(args.at(keys.len()))?))
+}
+
 /// Lets `serve` take from the first of `keys` that exists. Returns whether any did.
 #[inline]
 pub(super) fn serve_first(

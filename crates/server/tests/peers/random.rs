@@ -98,6 +98,8 @@ fn seeds() -> Range<u64> {
 fn compare(families: &[Family]) {
     on_each_server("", |potsherd, _| {
         let redis = &redis();
+        // Redis ends a blocking command that has timed out only at its next tick.
+        redis.client().unwrap().check("CONFIG SET hz 500", "+OK");
         for seed in seeds() {
             let (protocol, depth) = (2 + seed % 2, PIPELINE_DEPTHS[seed as usize % 3]);
             let trial = Trial { potsherd, redis, protocol, depth };

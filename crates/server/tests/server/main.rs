@@ -11,6 +11,7 @@ mod expiry;
 mod hashes_and_sets;
 mod info;
 mod lifecycle;
+mod lists_and_sorted_sets;
 mod ordering;
 mod overload;
 mod scan;

@@ -1,5 +1,6 @@
 //! Lists.
 
+mod blocking;
 mod ends;
 mod indexes;
 
@@ -8,7 +9,7 @@ use potsherd_store::{ListRef, Type};
 use super::collection::of_type;
 use crate::prelude::*;
 
-pub(super) const FILES: &[&[Command]] = &[ends::COMMANDS, indexes::COMMANDS];
+pub(super) const FILES: &[&[Command]] = &[ends::COMMANDS, indexes::COMMANDS, blocking::COMMANDS];
 
 /// A missing key counts as an empty list, and any other type is refused.
 #[inline(always)]

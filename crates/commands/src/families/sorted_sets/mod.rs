@@ -1,6 +1,7 @@
 //! Sorted sets.
 
 mod algebra;
+mod blocking;
 mod bounds;
 mod members;
 mod pops;
@@ -14,7 +15,7 @@ use super::collection::{of_type, start_pair};
 use crate::prelude::*;
 
 pub(super) const FILES: &[&[Command]] =
-    &[members::COMMANDS, ranges::COMMANDS, pops::COMMANDS, algebra::COMMANDS];
+    &[members::COMMANDS, ranges::COMMANDS, pops::COMMANDS, algebra::COMMANDS, blocking::COMMANDS];
 
 /// A missing key counts as an empty sorted set, and any other type is refused.
 #[inline(always)]
