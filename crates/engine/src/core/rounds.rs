@@ -132,6 +132,8 @@ impl Core<'_> {
         round.awaited -= 1;
         if round.awaited == 0 {
             self.worker.run_loan(round, stamp, &mut self.connections);
+            // A connection must hear that it is blocked before it is free to plan its next batch.
+            self.take_notices();
             self.finish(id);
         }
     }
