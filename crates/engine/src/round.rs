@@ -29,6 +29,13 @@ pub(crate) struct Requests {
     pub(crate) callers: Vec<Caller>,
 }
 
+impl Requests {
+    #[inline(always)]
+    pub(crate) fn spans_of(&self, job: &Job) -> &[Span] {
+        &self.spans[job.first_span as usize..][..job.spans as usize]
+    }
+}
+
 /// One run of a command's function.
 #[derive(Clone, Copy)]
 pub(crate) struct Job {

@@ -13,6 +13,8 @@ pub(crate) enum Rule {
     DrainFirst,
     /// So does its expiry sampler.
     DrainBeforeExpiring,
+    /// While a shard is lent, its inbox is left alone.
+    Lend,
 }
 
 /// Always, except where the simulation proves that it would notice a rule's absence.

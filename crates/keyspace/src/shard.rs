@@ -90,6 +90,14 @@ impl Shard {
         self.dbs.get(usize::from(db))
     }
 
+    /// Prepares for lookups of these hashes.
+    #[inline]
+    pub fn prefetch(&mut self, db: Db, hashes: &[u64]) {
+        if let Some(dict) = self.dbs.get_mut(usize::from(db)) {
+            dict.prefetch(hashes);
+        }
+    }
+
     pub fn dicts(&self) -> &[Dict] {
         &self.dbs
     }

@@ -82,7 +82,7 @@ impl<'a> Reply<'a> {
         self.count(flag.into());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bulk(&mut self, value: impl AsRef<[u8]>) {
         let value = value.as_ref();
         self.header(b'$', value.len());

@@ -16,10 +16,13 @@ const REGION: usize = 32 << 20;
 /// The largest page size of any supported kernel.
 const PAGE: usize = 64 << 10;
 
+/// A frame's address is aligned, so its low bits can carry a small number at no cost.
+const LABELS: usize = 16 << 10;
+
 pub(crate) struct Frames {
     frame_bytes: usize,
     regions: Vec<MmapRaw>,
-    /// By id. Every address is that of a distinct frame inside one of `regions`.
+    /// By id. Every address is that of a distinct frame inside one of `regions`, plus its label.
     addresses: Vec<Option<NonNull<u8>>>,
     /// By id: the frame's place in the run.
     places: Vec<u32>,
@@ -35,7 +38,7 @@ unsafe impl Send for Frames {}
 
 impl Frames {
     pub(crate) fn new(frame_bytes: usize) -> Self {
-        assert!(frame_bytes.is_power_of_two() && frame_bytes <= HUGE_PAGE);
+        assert!(frame_bytes.is_power_of_two() && (LABELS..=HUGE_PAGE).contains(&frame_bytes));
         Self {
             frame_bytes,
             regions: Vec::new(),
@@ -80,8 +83,14 @@ impl Frames {
         unsafe { slice::from_raw_parts_mut(self.address(id), self.frame_bytes) }
     }
 
+    #[inline(always)]
+    pub(crate) fn label(&self, id: u32) -> usize {
+        self.labelled_address(id).addr() % LABELS
+    }
+
     /// Adds a frame with arbitrary contents. Its id is a freed one, or else the next in sequence.
-    pub(crate) fn acquire(&mut self) -> u32 {
+    pub(crate) fn acquire(&mut self, label: usize) -> u32 {
+        assert!(label < LABELS);
         let offset = self.live_bytes();
         if offset == self.regions.len() * REGION {
             self.regions.push(map_region());
@@ -96,7 +105,7 @@ impl Frames {
             self.addresses.len() as u32 - 1
         });
         let (region, start) = self.locate(offset);
-        self.addresses[id as usize] = NonNull::new(region.as_mut_ptr().wrapping_add(start));
+        self.addresses[id as usize] = NonNull::new(region.as_mut_ptr().wrapping_add(start + label));
         self.places[id as usize] = self.run.len() as u32;
         self.run.push(id);
         id
@@ -108,7 +117,7 @@ impl Frames {
         if let Some(&last) = self.run.get(place as usize) {
             // SAFETY: these are two distinct live frames, and `&mut self` excludes references.
             unsafe { hole.copy_from_nonoverlapping(self.address(last), self.frame_bytes) };
-            self.addresses[last as usize] = NonNull::new(hole);
+            self.addresses[last as usize] = NonNull::new(hole.wrapping_add(self.label(last)));
             self.places[last as usize] = place;
         }
         self.addresses[id as usize] = None;
@@ -164,6 +173,11 @@ impl Frames {
 
     #[inline(always)]
     fn address(&self, id: u32) -> *mut u8 {
+        self.labelled_address(id).map_addr(|address| address & !(LABELS - 1))
+    }
+
+    #[inline(always)]
+    fn labelled_address(&self, id: u32) -> *mut u8 {
         self.addresses[id as usize].expect("the frame is live").as_ptr()
     }
 }
@@ -184,7 +198,7 @@ mod tests {
     #[test]
     fn frames_keep_their_contents_as_others_come_and_go() {
         let mut frames = Frames::new(256 << 10);
-        let mut ids: Vec<u32> = (0..200).map(|_| frames.acquire()).collect();
+        let mut ids: Vec<u32> = (0..200).map(|label| frames.acquire(label)).collect();
         ids.iter().for_each(|&id| frames.get_mut(id).fill(id as u8));
         fastrand::Rng::with_seed(1).shuffle(&mut ids);
         ids.drain(3..).for_each(|id| frames.release(id));
@@ -192,6 +206,7 @@ mod tests {
 
         assert_eq!((frames.resident_bytes(), frames.regions.len()), (3 * (256 << 10), 1));
         for id in ids {
+            assert_eq!(frames.label(id), id as usize);
             assert!(frames.get(id).iter().all(|byte| *byte == id as u8));
         }
     }

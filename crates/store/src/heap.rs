@@ -1,9 +1,9 @@
 //! Slabs: pages of equal slots, in size classes fine enough to waste about 2%.
 
 use crate::frames::Frames;
-use crate::prefetch::prefetch;
 
 pub(crate) const MAX_SLOT: usize = 16 << 10;
+pub(crate) const LINES_PER_SLOT: usize = 3;
 const MIN_SLOT: usize = 16;
 /// Larger slots get larger pages, so that a page always holds at least sixteen.
 const MAX_SMALL_SLOT: usize = 1 << 10;
@@ -67,9 +67,8 @@ struct Page {
 }
 
 struct Tier {
+    /// Each is labelled with half its slot size.
     frames: Frames,
-    /// By page. Kept apart from `pages` because every lookup reads it.
-    slot_sizes: Vec<u16>,
     pages: Vec<Page>,
 }
 
@@ -86,17 +85,23 @@ pub(crate) struct Heap {
     tiers: [Tier; 2],
     classes: Vec<Class>,
     live_bytes: usize,
+    frees: u64,
 }
 
 impl Heap {
     pub(crate) fn new() -> Self {
-        let tier = |bytes| Tier { frames: Frames::new(bytes), slot_sizes: vec![], pages: vec![] };
-        Self { tiers: PAGE_BYTES.map(tier), classes: Vec::new(), live_bytes: 0 }
+        let tier = |bytes| Tier { frames: Frames::new(bytes), pages: vec![] };
+        Self { tiers: PAGE_BYTES.map(tier), classes: Vec::new(), live_bytes: 0, frees: 0 }
     }
 
     #[inline]
     pub(crate) fn live_bytes(&self) -> usize {
         self.live_bytes
+    }
+
+    #[inline(always)]
+    pub(crate) fn frees(&self) -> u64 {
+        self.frees
     }
 
     pub(crate) fn resident_bytes(&self) -> usize {
@@ -113,7 +118,7 @@ impl Heap {
     pub(crate) fn get(&self, handle: Handle) -> &[u8] {
         let (tier, page, slot) = handle.parts();
         let tier = &self.tiers[tier];
-        let size = usize::from(tier.slot_sizes[page as usize]);
+        let size = tier.frames.label(page) * 2;
         &tier.frames.get(page)[slot * size..slot * size + size]
     }
 
@@ -121,18 +126,16 @@ impl Heap {
     pub(crate) fn get_mut(&mut self, handle: Handle) -> &mut [u8] {
         let (tier, page, slot) = handle.parts();
         let tier = &mut self.tiers[tier];
-        let size = usize::from(tier.slot_sizes[page as usize]);
+        let size = tier.frames.label(page) * 2;
         &mut tier.frames.get_mut(page)[slot * size..slot * size + size]
     }
 
-    /// Loads a slot's first two cache lines and its last, which records the padding.
+    /// A slot's first two cache lines and its last, which records the padding.
     #[inline(always)]
-    pub(crate) fn prefetch(&self, handle: Handle) {
+    pub(crate) fn lines(&self, handle: Handle) -> [*const u8; LINES_PER_SLOT] {
         let slot = self.get(handle);
         let last = slot.len().wrapping_sub(1);
-        for offset in [0, last.min(64), last] {
-            prefetch(slot.as_ptr().wrapping_add(offset));
-        }
+        [0, last.min(64), last].map(|offset| slot.as_ptr().wrapping_add(offset))
     }
 
     /// The caller must overwrite the slot's first byte with one that is not zero.
@@ -141,7 +144,7 @@ impl Heap {
         let (tier, class) = (tier_of(slot_size), class_of(slot_size));
         let open = self.classes.get(class).and_then(|class| class.open.last().copied());
         let id = open.unwrap_or_else(|| self.add_page(slot_size));
-        let Tier { frames, pages, .. } = &mut self.tiers[tier];
+        let Tier { frames, pages } = &mut self.tiers[tier];
         let (page, class) = (&mut pages[id as usize], &mut self.classes[class]);
         let slot = if page.first_free == NO_SLOT {
             page.fresh += 1;
@@ -162,8 +165,8 @@ impl Heap {
     #[inline]
     pub(crate) fn free(&mut self, handle: Handle) {
         let (tier, id, slot) = handle.parts();
-        let Tier { frames, pages, slot_sizes } = &mut self.tiers[tier];
-        let slot_size = usize::from(slot_sizes[id as usize]);
+        let Tier { frames, pages } = &mut self.tiers[tier];
+        let slot_size = frames.label(id) * 2;
         let (page, class) = (&mut pages[id as usize], &mut self.classes[class_of(slot_size)]);
         let [low, high] = std::mem::replace(&mut page.first_free, slot as u16).to_le_bytes();
         frames.get_mut(id)[slot * slot_size..][..3].copy_from_slice(&[FREE, low, high]);
@@ -174,6 +177,7 @@ impl Heap {
         page.live -= 1;
         class.live -= 1;
         self.live_bytes -= slot_size;
+        self.frees += 1;
         // A class's only open page is kept, or one key set and deleted in a loop would churn it.
         if page.live == 0 && class.open.len() > 1 {
             self.remove_page(slot_size, id);
@@ -193,7 +197,7 @@ impl Heap {
             return Vec::new();
         };
         let tier = tier_of(class.slot_size);
-        let Tier { frames, pages, .. } = &mut self.tiers[tier];
+        let Tier { frames, pages } = &mut self.tiers[tier];
         let candidates = (0..16).map(|_| class.open[random.usize(..class.open.len())]);
         let id = candidates.min_by_key(|id| pages[*id as usize].live).expect("there are sixteen");
         let (page, first) = (pages[id as usize], class.open[0]);
@@ -230,13 +234,12 @@ impl Heap {
         self.classes.resize(CLASSES, Class::default());
         let tier = &mut self.tiers[tier_of(slot_size)];
         let class = &mut self.classes[class_of(slot_size)];
-        let id = tier.frames.acquire();
+        let id = tier.frames.acquire(slot_size / 2);
         if id as usize == tier.pages.len() {
             tier.pages.push(Page::default());
-            tier.slot_sizes.push(0);
         }
         let capacity = (PAGE_BYTES[tier_of(slot_size)] / slot_size) as u16;
-        tier.slot_sizes[id as usize] = slot_size as u16;
+
         tier.pages[id as usize] = Page { capacity, first_free: NO_SLOT, ..Page::default() };
         class.open.push(id);
         class.slot_size = slot_size;

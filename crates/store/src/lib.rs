@@ -31,7 +31,7 @@ mod table;
 mod testing;
 mod value;
 
-pub use dict::{Dict, Position, Totals};
+pub use dict::{Dict, PREFETCH_GROUP, Position, Totals};
 pub use element::{Element, Text};
 pub use entry::{ACCESS_BITS, Entry};
 pub use garbage::Garbage;

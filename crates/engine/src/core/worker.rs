@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use potsherd_commands::{Args, ClientAddress, Command, Context, Counters, Mail, Session, Table};
 use potsherd_keyspace::Shard;
-use potsherd_resp::{Output, Reply, Span};
+use potsherd_resp::{Output, Reply};
 use potsherd_settings::Settings;
-use potsherd_store::Stage;
+use potsherd_store::{PREFETCH_GROUP, Stage};
 use slab::Slab;
 
 use crate::Engine;
@@ -14,12 +14,8 @@ use crate::budget::{Admission, Limit};
 use crate::connection::Connection;
 use crate::round::{Job, Part, Requests, Round};
 use crate::router::{Notice, Stamp, Station, Work};
-use crate::sync::preemption_point;
+use crate::sync::{Rule, follows, preemption_point};
 
-/// How many jobs ahead an entry is prefetched. Its bucket is prefetched twice as far ahead.
-const LOOKAHEAD: usize = 12;
-/// How many jobs lie between the stages of prefetching a member.
-const MEMBER_LOOKAHEAD: usize = 4;
 /// Up to this many jobs take less time than waking the core whose shard they are for.
 const CHEAPER_THAN_WAKING: usize = 256;
 
@@ -124,7 +120,15 @@ impl<'e> Worker<'e> {
     pub(super) fn drain(&mut self, index: usize, station: &mut Station) {
         let router = &self.engine.router;
         for _ in 0..router.queued(index) {
-            let Some(shard) = &mut station.shard else { break };
+            let Some(shard) = &mut station.shard else {
+                if !follows(Rule::Lend)
+                    && let Some((work, _)) = router.take_work(index)
+                {
+                    let mut work = Some(work);
+                    router.publish(&[index], |_| work.take().expect("there is one shard"));
+                }
+                break;
+            };
             let Some((work, stamp)) = router.take_work(index) else { break };
             station.time = station.time.max(stamp);
             match work {
@@ -249,8 +253,6 @@ impl<'e> Worker<'e> {
     }
 }
 
-/// A lookup misses the cache twice, on the bucket and then on the entry. Asking for both well
-/// before each job runs lets the misses of many jobs overlap. Finding a member adds more stages.
 #[inline(always)]
 fn run_prefetching(
     cx: &mut Context,
@@ -258,39 +260,12 @@ fn run_prefetching(
     jobs: &[Job],
     mut run: impl FnMut(&mut Context, &Job),
 ) {
-    let finds_members = jobs.iter().any(|job| job.command.finds_members());
-    let stages = if finds_members { &Stage::ALL[..] } else { &[] };
-    let delay = 2 * LOOKAHEAD + stages.len() * MEMBER_LOOKAHEAD;
-    for step in 0..jobs.len() + delay {
-        let job = |behind: usize| jobs.get(step.wrapping_sub(behind));
-        let lookup = |behind| {
-            let job = job(behind).filter(|job| job.is_keyed)?;
-            Some((cx.shards[0].dict(requests.callers[usize::from(job.batch)].db)?, job.hash))
-        };
-        if let Some((dict, hash)) = lookup(0) {
-            dict.prefetch_bucket(hash);
-        }
-        if let Some((dict, hash)) = lookup(LOOKAHEAD) {
-            dict.prefetch_entry(hash);
-        }
-        for (stage, behind) in stages.iter().zip((2 * LOOKAHEAD..).step_by(MEMBER_LOOKAHEAD)) {
-            if let Some(job) = job(behind).filter(|job| job.command.finds_members())
-                && let Some((dict, hash)) = lookup(behind)
-                && let spans @ [_, first, ..] = spans_of(requests, job)
-            {
-                let (bytes, last) = (&requests.bytes[job.base as usize..], spans[spans.len() - 1]);
-                dict.prefetch_member(hash, first.of(bytes), last.of(bytes), *stage);
-            }
-        }
-        if let Some(job) = job(delay) {
+    for group in jobs.chunks(PREFETCH_GROUP) {
+        prefetch(&mut cx.shards[0], requests, group);
+        for job in group {
             run(cx, job);
         }
     }
-}
-
-#[inline(always)]
-fn spans_of<'a>(requests: &'a Requests, job: &Job) -> &'a [Span] {
-    &requests.spans[job.first_span as usize..][..job.spans as usize]
 }
 
 #[inline(always)]
@@ -298,11 +273,33 @@ fn run_job(cx: &mut Context, requests: &Requests, job: &Job, output: &mut Output
     let caller = &requests.callers[usize::from(job.batch)];
     let args = Args::new(
         &requests.bytes[job.base as usize..],
-        spans_of(requests, job),
+        requests.spans_of(job),
         &cx.server.placement.hasher,
         job.is_keyed.then_some(job.hash),
     );
     (cx.client, cx.db, cx.touch, cx.may_block) =
         (caller.client, caller.db, caller.touch, job.may_block);
     job.command.execute(cx, &args, &mut Reply::new(output, caller.protocol));
+}
+
+fn prefetch(shard: &mut Shard, requests: &Requests, group: &[Job]) {
+    let (mut hashes, mut len, mut finds_members) = ([0; PREFETCH_GROUP], 0, false);
+    for job in group {
+        hashes[len] = job.hash;
+        len += usize::from(job.is_keyed);
+        finds_members |= job.command.finds_members();
+    }
+    // Nearly always the whole group is for one database, and prefetching is only a hint.
+    let db = requests.callers[usize::from(group[0].batch)].db;
+    shard.prefetch(db, &hashes[..len]);
+    let Some(dict) = shard.dict(db).filter(|_| finds_members) else { return };
+    for stage in Stage::ALL {
+        for job in group.iter().filter(|job| job.command.finds_members()) {
+            if let [_, first, rest @ ..] = requests.spans_of(job) {
+                let (bytes, last) =
+                    (&requests.bytes[job.base as usize..], rest.last().unwrap_or(first));
+                dict.prefetch_member(job.hash, first.of(bytes), last.of(bytes), stage);
+            }
+        }
+    }
 }

@@ -8,12 +8,11 @@ use crate::prefetch::{Stage, prefetch_all};
 use crate::value::{Kind, Object};
 
 impl Dict {
-    /// The steps after `prefetch_entry`, for a command that looks for a member of a collection.
+    /// The steps after `prefetch`, for a command that looks for a member of a collection.
     /// The member is likely the `first` argument after the key in a hash, and otherwise the `last`.
     #[inline]
     pub fn prefetch_member(&self, hash: u64, first: &[u8], last: &[u8], stage: Stage) {
-        let Some(handle) = self.table.guess(hash) else { return };
-        let entry = self.entries.get(handle);
+        let Some(entry) = self.hint(hash).map(|at| self.get(at)) else { return };
         match entry.object() {
             Some(Object::Hash(table)) => table.prefetch(first, stage),
             Some(Object::Set(table)) => table.prefetch(last, stage),

@@ -2,14 +2,18 @@
 
 mod collections;
 mod edit;
+mod lookahead;
 #[cfg(test)]
 mod tests;
 mod upkeep;
+
+pub use lookahead::PREFETCH_GROUP;
 
 use crate::entry::{self, Entry, Outside};
 use crate::garbage::Garbage;
 use crate::hash::{Key, KeyHasher};
 use crate::heap::{Handle, Heap};
+use crate::prefetch::prefetch;
 use crate::table::{Hashes, Slot, Table, Walk};
 
 /// Where a key is. It holds until another key is inserted, or the dict is tidied.
@@ -75,7 +79,7 @@ impl Hashes for Entries {
 
     #[inline]
     fn prefetch(&self, handle: Handle) {
-        self.heap.prefetch(handle);
+        self.heap.lines(handle).into_iter().for_each(prefetch);
     }
 }
 
@@ -84,6 +88,7 @@ pub struct Dict {
     entries: Entries,
     totals: Totals,
     garbage: Garbage,
+    hints: lookahead::Hints,
     /// The segment that the expiry sweep has reached.
     sweep: usize,
     /// Holds an entry while it moves between slots.
@@ -98,6 +103,7 @@ impl Dict {
             entries: Entries { heap: Heap::new(), outside: Outside::default(), hasher },
             totals: Totals::default(),
             garbage: Garbage::default(),
+            hints: lookahead::Hints::default(),
             sweep: 0,
             scratch: Vec::new(),
         }
@@ -145,27 +151,25 @@ impl Dict {
     /// Whether the dict must take no more writes, whatever memory there is.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.entries.heap.is_nearly_full()
-    }
-
-    /// The first of two steps that hide a coming lookup's cache misses.
-    #[inline(always)]
-    pub fn prefetch_bucket(&self, hash: u64) {
-        self.table.prefetch_bucket(hash);
-    }
-
-    /// The second step, for when the bucket has had time to arrive.
-    #[inline(always)]
-    pub fn prefetch_entry(&self, hash: u64) {
-        if let Some(handle) = self.table.guess(hash) {
-            self.entries.heap.prefetch(handle);
-        }
+        self.entries.heap.is_nearly_full() || self.table.is_nearly_full()
     }
 
     #[inline(always)]
     pub fn find(&self, key: Key) -> Option<Position> {
-        let is_match = |handle| self.entries.get(handle).name() == key.name;
-        self.table.find(key.hash, is_match).map(|(slot, handle)| Position { slot, handle })
+        match self.hint(key.hash) {
+            Some(at) if is_equal(self.get(at).name(), key.name) => Some(at),
+            _ => self.search(key),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, key: Key) -> Option<Position> {
+        let found = self.table.find(
+            key.hash,
+            #[inline(always)]
+            |handle| is_equal(self.entries.get(handle).name(), key.name),
+        );
+        found.map(|(slot, handle)| Position { slot, handle })
     }
 
     #[inline(always)]
@@ -219,5 +223,20 @@ impl Dict {
             }
             is_wanted
         });
+    }
+}
+
+/// Most names are 8 to 32 bytes long, and then a few loads beat a call to `memcmp`.
+#[inline(always)]
+fn is_equal(left: &[u8], right: &[u8]) -> bool {
+    fn ends_match<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        left.first_chunk::<N>() == right.first_chunk()
+            && left.last_chunk::<N>() == right.last_chunk()
+    }
+    match left.len() {
+        len if len != right.len() => false,
+        8..=16 => ends_match::<8>(left, right),
+        17..=32 => ends_match::<16>(left, right),
+        _ => left == right,
     }
 }

@@ -1,6 +1,7 @@
 //! Background work on a dict, in bounded steps.
 
 use super::{Dict, Position, Totals};
+
 use crate::table::Hashes;
 
 /// Reading a segment's buckets costs about as much as looking at this many entries.
@@ -81,7 +82,7 @@ impl Dict {
     fn compact(&mut self, random: &mut fastrand::Rng) -> bool {
         let movers = self.entries.heap.choose_page_to_empty(random);
         let hashes: Vec<u64> = movers.iter().map(|handle| self.entries.hash_of(*handle)).collect();
-        hashes.iter().for_each(|hash| self.table.prefetch_bucket(*hash));
+        hashes.iter().filter_map(|hash| self.table.home(*hash)).for_each(|home| home.prefetch());
         for (&old, hash) in movers.iter().zip(hashes) {
             let found = self.table.find(hash, |handle| handle == old);
             let (slot, _) = found.expect("every live slot is in the table");

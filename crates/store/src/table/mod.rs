@@ -11,6 +11,8 @@ mod resize;
 mod tests;
 mod walk;
 
+use std::num::NonZeroU32;
+
 use bucket::{Bucket, LANES};
 pub use walk::Walk;
 
@@ -33,10 +35,59 @@ pub(crate) trait Hashes {
 
 /// A place in the table. Only an insertion or `shrink` moves a key from its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Slot {
+pub(crate) struct Slot(NonZeroU32);
+
+impl Slot {
+    const SEGMENTS: usize = 1 << 20;
+
+    #[inline(always)]
+    fn new(segment: u32, bucket: u8, lane: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(segment << 12 | u32::from(bucket) << 4 | lane as u32))
+    }
+
+    #[inline(always)]
+    fn segment(self) -> u32 {
+        self.0.get() >> 12
+    }
+
+    #[inline(always)]
+    fn bucket(self) -> u8 {
+        (self.0.get() >> 4) as u8
+    }
+
+    #[inline(always)]
+    fn lane(self) -> usize {
+        (self.0.get() as usize - 1) % 16
+    }
+}
+
+/// The bucket where a search starts.
+#[derive(Clone, Copy)]
+pub(crate) struct Home<'a> {
+    buckets: &'a [Bucket; BUCKETS],
     segment: u32,
-    bucket: u8,
-    lane: u8,
+    index: u8,
+}
+
+impl Home<'_> {
+    #[inline(always)]
+    pub(crate) fn prefetch(&self) {
+        prefetch(std::ptr::from_ref(&self.buckets[usize::from(self.index)]).cast());
+    }
+
+    /// The first key with the hash's tag, here or in the next bucket.
+    #[inline(always)]
+    pub(crate) fn guess(&self, hash: u64) -> Option<(Slot, Handle)> {
+        let first_match = |index: u8| {
+            let bucket = &self.buckets[usize::from(index)];
+            let lane = bucket.lanes_tagged(tag_of(hash)).next()?;
+            Some((Slot::new(self.segment, index, lane), bucket.handles[lane]))
+        };
+        first_match(self.index).or_else(|| {
+            let has_overflowed = self.buckets[usize::from(self.index)].passed > 0;
+            has_overflowed.then(|| first_match(self.index.wrapping_add(1)))?
+        })
+    }
 }
 
 /// A segment, and how many leading bits its keys' positions share.
@@ -72,6 +123,7 @@ pub(crate) struct Table {
     depth: u8,
     /// Segments outside the directory, for keys whose positions collide too much to split apart.
     spill: Vec<Link>,
+    rearrangements: u64,
     len: usize,
 }
 
@@ -96,6 +148,7 @@ impl Table {
             directory: Vec::new(),
             depth: 0,
             spill: Vec::new(),
+            rearrangements: 0,
             len: 0,
         }
     }
@@ -114,26 +167,23 @@ impl Table {
         self.frames.resident_bytes() + size_of_val(&self.directory[..])
     }
 
-    #[inline(always)]
-    pub(crate) fn prefetch_bucket(&self, hash: u64) {
-        if let Some(bucket) = self.home_bucket(hash) {
-            prefetch(std::ptr::from_ref(bucket).cast());
-        }
+    /// Whether slots are about to run out. The margin is for writes that were already accepted.
+    #[inline]
+    pub(crate) fn is_nearly_full(&self) -> bool {
+        self.frames.ids().len() > Slot::SEGMENTS / 16 * 15
     }
 
-    /// The handle that `find` will most likely try first.
+    /// How many times keys have been moved between slots.
     #[inline(always)]
-    pub(crate) fn guess(&self, hash: u64) -> Option<Handle> {
+    pub(crate) fn rearrangements(&self) -> u64 {
+        self.rearrangements
+    }
+
+    #[inline(always)]
+    pub(crate) fn home(&self, hash: u64) -> Option<Home<'_>> {
         let position = position_of(hash);
-        let link = self.link(position)?;
-        let (buckets, home) = (self.buckets(link.segment), link.home(position));
-        let first_match = |index: u8| {
-            let bucket = &buckets[usize::from(index)];
-            bucket.lanes_tagged(tag_of(hash)).next().map(|lane| bucket.handles[lane])
-        };
-        first_match(home).or_else(|| {
-            (buckets[usize::from(home)].passed > 0).then(|| first_match(home.wrapping_add(1)))?
-        })
+        let link @ Link { segment, .. } = self.link(position)?;
+        Some(Home { buckets: self.buckets(segment), segment, index: link.home(position) })
     }
 
     #[inline(always)]
@@ -162,13 +212,13 @@ impl Table {
 
     #[inline]
     pub(crate) fn remove(&mut self, slot: Slot, hash: u64) {
-        let segment = &mut self.segments[slot.segment as usize];
+        let segment = &mut self.segments[slot.segment() as usize];
         segment.len -= 1;
         let mut index =
-            Link { segment: slot.segment, depth: segment.depth }.home(position_of(hash));
-        let buckets = self.buckets_mut(slot.segment);
-        buckets[usize::from(slot.bucket)].tags[usize::from(slot.lane)] = 0;
-        while index != slot.bucket {
+            Link { segment: slot.segment(), depth: segment.depth }.home(position_of(hash));
+        let buckets = self.buckets_mut(slot.segment());
+        buckets[usize::from(slot.bucket())].tags[slot.lane()] = 0;
+        while index != slot.bucket() {
             let passed = &mut buckets[usize::from(index)].passed;
             *passed -= u8::from(*passed < u8::MAX);
             index = index.wrapping_add(1);
@@ -179,24 +229,24 @@ impl Table {
     /// What is now at a slot that was noted some time ago.
     #[inline]
     pub(crate) fn handle_at(&self, slot: Slot) -> Option<Handle> {
-        let buckets = self.frames.is_live(slot.segment).then(|| self.buckets(slot.segment))?;
-        let (bucket, lane) = (&buckets[usize::from(slot.bucket)], usize::from(slot.lane));
+        let buckets = self.frames.is_live(slot.segment()).then(|| self.buckets(slot.segment()))?;
+        let (bucket, lane) = (&buckets[usize::from(slot.bucket())], slot.lane());
         (bucket.tags[lane] != 0).then(|| bucket.handles[lane])
     }
 
     #[inline]
     pub(crate) fn set_handle(&mut self, slot: Slot, handle: Handle) {
-        let bucket = &mut self.buckets_mut(slot.segment)[usize::from(slot.bucket)];
-        bucket.handles[usize::from(slot.lane)] = handle;
+        let bucket = &mut self.buckets_mut(slot.segment())[usize::from(slot.bucket())];
+        bucket.handles[slot.lane()] = handle;
     }
 
     /// Records that the entry at `slot` needs attention at `due`.
     #[inline]
     pub(crate) fn note_due(&mut self, slot: Slot, due: u64) {
-        let segment = &mut self.segments[slot.segment as usize];
+        let segment = &mut self.segments[slot.segment() as usize];
         segment.earliest = segment.earliest.min(due);
         let base = segment.base;
-        self.buckets_mut(slot.segment)[usize::from(slot.bucket)].note_due(base, due);
+        self.buckets_mut(slot.segment())[usize::from(slot.bucket())].note_due(base, due);
     }
 
     #[inline(always)]
@@ -212,7 +262,7 @@ impl Table {
             let bucket = &buckets[usize::from(index)];
             for lane in bucket.lanes_tagged(tag_of(hash)) {
                 if is_match(bucket.handles[lane]) {
-                    let slot = Slot { segment: link.segment, bucket: index, lane: lane as u8 };
+                    let slot = Slot::new(link.segment, index, lane);
                     return Some((slot, bucket.handles[lane]));
                 }
             }
@@ -243,7 +293,7 @@ impl Table {
             if let Some(lane) = bucket.lanes_tagged(0).next() {
                 bucket.tags[lane] = tag_of(hash);
                 bucket.handles[lane] = handle;
-                return Slot { segment: link.segment, bucket: index, lane: lane as u8 };
+                return Slot::new(link.segment, index, lane);
             }
             bucket.passed = bucket.passed.saturating_add(1);
             index = index.wrapping_add(1);
@@ -258,13 +308,6 @@ impl Table {
     #[inline(always)]
     fn link(&self, position: u32) -> Option<Link> {
         self.directory.get(self.directory_index(position)).copied()
-    }
-
-    #[inline(always)]
-    fn home_bucket(&self, hash: u64) -> Option<&Bucket> {
-        let position = position_of(hash);
-        let link = self.link(position)?;
-        Some(&self.buckets(link.segment)[usize::from(link.home(position))])
     }
 
     #[inline(always)]

@@ -48,6 +48,7 @@ impl Table {
 
     /// Forgets every key. The memory then goes back through `shrink`.
     pub(crate) fn clear(&mut self) {
+        self.rearrangements += 1;
         self.frames.release_all();
         (self.segments, self.directory, self.spill) = Default::default();
         (self.depth, self.len) = (0, 0);
@@ -142,11 +143,12 @@ impl Table {
     }
 
     fn add_segment(&mut self, depth: u8, base: u64) -> Link {
-        let segment = self.frames.acquire();
+        let segment = self.frames.acquire(0);
         self.reset_segment(segment, depth, base)
     }
 
     fn reset_segment(&mut self, segment: u32, depth: u8, base: u64) -> Link {
+        self.rearrangements += 1;
         self.frames.get_mut(segment).fill(0);
         let empty = Segment { len: 0, depth, base, earliest: NEVER };
         match self.segments.get_mut(segment as usize) {

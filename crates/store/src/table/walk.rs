@@ -56,7 +56,7 @@ impl Table {
         // Trying slots blindly is fair to all keys, but slow in a table that was just emptied.
         for _ in 0..self.len.min(1) * 4096 {
             let segment = segments[random.usize(..segments.len())];
-            let slot = Slot { segment, bucket: random.u8(..), lane: random.u8(..LANES as u8) };
+            let slot = Slot::new(segment, random.u8(..), random.usize(..LANES));
             if let Some(handle) = self.handle_at(slot) {
                 return Some((slot, handle));
             }
@@ -91,7 +91,7 @@ impl Table {
                         self.prefetch_entries(segment, walk.bucket + 2, hashes);
                     }
                     for lane in Lanes(bucket.occupied().0 >> walk.lane << walk.lane) {
-                        let slot = Slot { segment, bucket: walk.bucket as u8, lane: lane as u8 };
+                        let slot = Slot::new(segment, walk.bucket as u8, lane);
                         count -= usize::from(take(slot, bucket.handles[lane]));
                         if count == 0 {
                             walk.lane = lane + 1;
@@ -157,7 +157,7 @@ impl Table {
 
     fn slots_of(&self, segment: u32, index: usize) -> impl Iterator<Item = (Slot, Handle)> {
         let bucket = &self.buckets(segment)[index];
-        let slot = move |lane| Slot { segment, bucket: index as u8, lane: lane as u8 };
+        let slot = move |lane| Slot::new(segment, index as u8, lane);
         bucket.occupied().map(move |lane| (slot(lane), bucket.handles[lane]))
     }
 

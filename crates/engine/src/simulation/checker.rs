@@ -1,0 +1,104 @@
+//! Searches for an order in which one shard gives the same replies as a history.
+
+use std::collections::HashSet;
+use std::sync::atomic::Ordering::Relaxed;
+
+use potsherd_harness::Value;
+use potsherd_settings::Settings;
+
+use super::scenarios::KEYS;
+use super::world::{History, Operation, TICK, TICK_MS, World, collect, connect, encode};
+use crate::Core;
+
+struct Search<'a> {
+    history: &'a History,
+    world: &'a World,
+    reference: Core<'a>,
+    start: u64,
+    /// The order so far, which the reference has run unless it `has_strayed`.
+    order: Vec<&'a Operation>,
+    has_strayed: bool,
+    /// The states from which no order was found: how far each client is, and the data.
+    dead_ends: HashSet<(Vec<usize>, String)>,
+}
+
+/// The order must keep each client's own, and put an operation that was answered before another
+/// was sent first.
+pub(super) fn is_linearizable(history: &History) -> bool {
+    let (world, engine) = World::with_engine(Settings::default(), 1, 0);
+    let mut reference = Core::new(&engine, 0);
+    connect(&mut reference);
+    let (order, dead_ends) = Default::default();
+    let start = world.millis.load(Relaxed);
+    Search { history, world: &world, reference, start, order, has_strayed: false, dead_ends }
+        .extend(&mut vec![0; history.0.len()])
+}
+
+impl<'a> Search<'a> {
+    fn extend(&mut self, progress: &mut Vec<usize>) -> bool {
+        let next = |client: usize| Some((client, self.history.0[client].get(progress[client])?));
+        let mut candidates: Vec<_> = (0..progress.len()).filter_map(next).collect();
+        candidates.sort_by_key(|(_, operation)| operation.answered);
+        let Some(first_answer) = candidates.first().map(|(_, operation)| operation.answered) else {
+            return true;
+        };
+        let state = (progress.clone(), self.data());
+        if !self.dead_ends.insert(state) {
+            return false;
+        }
+        candidates.into_iter().filter(|(_, op)| op.sent <= first_answer).any(
+            |(client, operation)| {
+                self.rewind();
+                self.order.push(operation);
+                progress[client] += 1;
+                let found = self.apply(operation) == operation.replies && self.extend(progress);
+                progress[client] -= 1;
+                self.order.pop();
+                self.has_strayed = true;
+                found
+            },
+        )
+    }
+
+    fn rewind(&mut self) {
+        if std::mem::take(&mut self.has_strayed) {
+            self.world.millis.store(self.start, Relaxed);
+            self.send("FLUSHALL");
+            self.order.clone().into_iter().for_each(|operation| _ = self.apply(operation));
+        }
+    }
+
+    /// A blocking command takes effect when it is served, and has no reply until then.
+    fn apply(&mut self, Operation { text, .. }: &Operation) -> Vec<Value> {
+        if text == TICK {
+            self.world.millis.fetch_add(TICK_MS, Relaxed);
+            Vec::new()
+        } else if text.starts_with('B') {
+            let replies = self.send(&format!("MULTI;{text};EXEC"));
+            replies[2]
+                .as_items()
+                .unwrap()
+                .iter()
+                .filter(|reply| !reply.is_null())
+                .cloned()
+                .collect()
+        } else {
+            self.send(text)
+        }
+    }
+
+    fn data(&mut self) -> String {
+        let probes = KEYS.map(|key| format!("GET {key};LRANGE {key} 0 -1;PEXPIRETIME {key}"));
+        format!("{:?}", self.send(&probes.join(";")))
+    }
+
+    fn send(&mut self, text: &str) -> Vec<Value> {
+        self.reference.received(0, &encode(text));
+        let mut replies = Vec::new();
+        while replies.len() < text.split(';').count() {
+            self.reference.turn();
+            replies.extend(collect(&mut self.reference).into_iter().map(|(_, reply)| reply));
+        }
+        replies
+    }
+}
