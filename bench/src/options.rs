@@ -27,6 +27,8 @@ pub(crate) enum Suite {
     CollectionMemory,
     /// The longest wait of another client while a huge set is deleted
     Pauses,
+    /// A lock's and a rate limiter's script, at one shard and at two
+    Scripts,
 }
 
 /// Measures potsherd against Redis and Valkey, checks the replies, and prints Markdown tables.

@@ -4,6 +4,7 @@ mod collections;
 mod memory;
 mod memtier;
 mod pauses;
+mod scripts;
 mod speed;
 
 use anyhow::Result;
@@ -26,6 +27,7 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Memtier => memtier::run(&contenders, options)?,
             Suite::Collections => collections::speed(&contenders, options)?,
             Suite::CollectionMemory => collections::memory(&contenders, options)?,
+            Suite::Scripts => scripts::run(&contenders, options)?,
             Suite::Pauses => pauses::run(&contenders, options)?,
         }
     }

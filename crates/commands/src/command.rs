@@ -4,7 +4,7 @@ use potsherd_resp::Reply;
 
 use crate::error::{Error, Result};
 use crate::key_spec::KeySpec;
-use crate::{Args, Context, Counter, Server};
+use crate::{Args, Context, Counter, Server, Source};
 
 pub(crate) type Handler = fn(&mut Context, &Args, &mut Reply) -> Result;
 
@@ -82,6 +82,8 @@ pub enum Route {
     Multi,
     /// It goes wherever the queued commands and the watched keys take it.
     Exec,
+    /// Like `Keys` if its script is proved to stay on them. Otherwise it borrows every shard.
+    Script(Source),
 }
 
 impl Route {
@@ -247,6 +249,10 @@ impl Command {
                 let keys = self.key_indexes(args).into_iter().flatten();
                 return keys.map(|index| placement.shard_of(args.key(index))).collect();
             }
+            Route::Script(source) => match source.confined_keys(args, server) {
+                Some(keys) => return keys.keys().map(|key| placement.shard_of(key)).collect(),
+                None => Reach::All,
+            },
             Route::EveryShard(_) => Reach::All,
             Route::Chosen(choose) => choose(args),
             Route::Session | Route::Multi | Route::Exec => Reach::Anywhere,

@@ -10,7 +10,9 @@ use potsherd_store::{Entry, Key};
 use crate::args::integer_in;
 use crate::blocking::Wait;
 use crate::error::{Error, Result};
-use crate::{Args, ClientAddress, Command, Counters, Join, Route, Server, Session, Waiter};
+use crate::{
+    Args, ClientAddress, Command, Counters, Join, Overseer, Route, Server, Session, Waiter,
+};
 
 /// Something for a connection, which may be on another core.
 pub struct Mail {
@@ -41,6 +43,8 @@ pub struct Context<'a> {
     /// Only a command that runs on its connection's own core has this.
     pub session: Option<&'a mut Session>,
     pub outbox: &'a mut Vec<Mail>,
+    /// Present wherever a script can run.
+    pub overseer: Option<&'a dyn Overseer>,
     pub command: &'static Command,
     pub client: ClientAddress,
     /// False in a transaction or a script.

@@ -40,6 +40,14 @@ pub enum Error {
     WrongPassword,
     #[error("ERR Protocol error: {0}")]
     Protocol(#[from] potsherd_resp::ProtocolError),
+    #[error("NOSCRIPT No matching script. Please use EVAL.")]
+    NoScript,
+    #[error(
+        "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
+    )]
+    Busy,
+    #[error(transparent)]
+    Script(#[from] potsherd_script::Error),
     /// A message that only one place gives.
     #[error("ERR {0}")]
     Plain(&'static str),

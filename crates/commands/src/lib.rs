@@ -24,7 +24,7 @@ pub use blocking::Waiter;
 pub use command::{Command, Flags, Join, Reach, Route};
 pub use context::{Context, Letter, Mail};
 pub use error::Error;
-pub use families::Transaction;
+pub use families::{LongRuns, Overseer, Source, Transaction};
 pub use placement::Placement;
 pub use state::{
     Client, ClientAddress, Counter, Counters, Host, HostFacts, Peer, ReplyMode, Server, Session,

@@ -157,6 +157,9 @@ fn complete(mut command: Command, family: &Family) -> Command {
     if command.flags.contains(Flags::BLOCKING) {
         command.flags |= Flags::ENDS_BATCH;
     }
+    if family.categories.contains(Categories::SCRIPTING) {
+        command.categories.remove(Categories::READ);
+    }
     command.categories.set(Categories::SLOW, !command.flags.contains(Flags::FAST));
     command
 }

@@ -82,11 +82,32 @@ impl Budget {
             return Admission::Granted(room.min(step));
         }
         self.release(step);
-        let kept = self.sum(|gauge| {
+        if self.kept() + need > limit { Admission::Refused } else { Admission::Wait }
+    }
+
+    /// What a script stores is not known in advance, so the shards catch up before each one.
+    /// Returns whether it may store more.
+    pub(crate) fn admit_script(
+        &self,
+        shards: &mut [Box<Shard>],
+        limit: Limit,
+        may_evict: bool,
+    ) -> bool {
+        shards.iter().for_each(|shard| self.report(shard, Some(limit)));
+        let mut before = usize::MAX;
+        while may_evict && (limit.0..before).contains(&self.used()) {
+            before = self.used();
+            shards.iter_mut().for_each(|shard| self.settle(shard, Some(limit)));
+        }
+        self.used() < limit.0 || self.kept() < limit.0
+    }
+
+    /// The memory that neither eviction nor freeing will give back.
+    fn kept(&self) -> usize {
+        self.sum(|gauge| {
             let reclaimable = gauge.evictable.load(Acquire) + gauge.freeing.load(Acquire);
             gauge.used.load(Acquire).saturating_sub(reclaimable)
-        });
-        if kept + need > limit { Admission::Refused } else { Admission::Wait }
+        })
     }
 
     #[inline]

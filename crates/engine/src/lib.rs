@@ -16,7 +16,7 @@ mod simulation;
 mod stitch;
 mod sync;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use potsherd_commands::{Host, Placement, Server};
 use potsherd_keyspace::Shard;
@@ -32,15 +32,28 @@ pub struct Engine {
     pub server: Server,
     router: Router,
     budget: Budget,
+    this: Weak<Self>,
 }
 
 impl Engine {
-    pub fn new(settings: Settings, count: usize, hasher: KeyHasher, host: Arc<dyn Host>) -> Self {
+    pub fn new(
+        settings: Settings,
+        count: usize,
+        hasher: KeyHasher,
+        host: Arc<dyn Host>,
+    ) -> Arc<Self> {
         let shards = (0..count).map(|index| Shard::new(index, hasher.clone(), &settings));
-        Self {
-            router: Router::new(shards, host.clone()),
+        let router = Router::new(shards, host.clone());
+        Arc::new_cyclic(|this| Self {
+            router,
             budget: Budget::new(count),
             server: Server::new(host, Placement { hasher, shards: count }, settings),
-        }
+            this: this.clone(),
+        })
+    }
+
+    /// A coroutine cannot borrow, so it keeps the engine through this.
+    fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("an engine is only ever made in an Arc")
     }
 }

@@ -27,6 +27,7 @@ pub(crate) struct Requests {
     pub(crate) spans: Vec<Span>,
     /// By batch.
     pub(crate) callers: Vec<Caller>,
+    pub(crate) has_scripts: bool,
 }
 
 impl Requests {
@@ -40,7 +41,7 @@ impl Requests {
 #[derive(Clone, Copy)]
 pub(crate) struct Job {
     pub(crate) command: &'static Command,
-    /// The hash of its first argument, if `is_keyed`.
+    /// The hash of its first argument, or of a script's first key, if `is_keyed`.
     pub(crate) hash: u64,
     /// Where its request starts in the round's bytes. Its spans are relative to that.
     /// The jobs of one command or transaction have this in common.
@@ -66,6 +67,10 @@ pub(crate) struct Part {
 }
 
 impl Part {
+    pub(crate) fn has_scripts(&self) -> bool {
+        self.requests.as_ref().is_some_and(|requests| requests.has_scripts)
+    }
+
     /// Where the reply with this index starts and ends.
     #[inline(always)]
     pub(crate) fn reply(&self, index: u32) -> (Mark, Mark) {
@@ -191,6 +196,7 @@ impl Round {
         self.requests.bytes.clear();
         self.requests.spans.clear();
         self.requests.callers.clear();
+        self.requests.has_scripts = false;
         for index in self.shards.drain(..).chain([0, self.parts.len() - 1]) {
             self.parts[index].iter_mut().for_each(|part| part.clear());
         }

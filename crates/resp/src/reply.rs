@@ -107,13 +107,34 @@ impl<'a> Reply<'a> {
 
     /// Text that a client should show as it is.
     pub fn verbatim(&mut self, text: &str) {
+        self.verbatim_as(b"txt", text.as_bytes());
+    }
+
+    /// The format's name is cut or padded to three letters.
+    pub fn verbatim_as(&mut self, format: &[u8], text: &[u8]) {
         if self.protocol == Protocol::Resp2 {
             return self.bulk(text);
         }
         self.header(b'=', text.len() + 4);
-        self.put(b"txt:");
-        self.put(text.as_bytes());
+        self.output.bytes.extend(format.iter().chain(b"   ").take(3));
+        self.put(b":");
+        self.put(text);
         self.put(b"\r\n");
+    }
+
+    pub fn boolean(&mut self, truth: bool) {
+        match self.protocol {
+            Protocol::Resp2 => self.flag(truth),
+            Protocol::Resp3 => self.put(if truth { b"#t\r\n" } else { b"#f\r\n" }),
+        }
+    }
+
+    pub fn big_number(&mut self, digits: &[u8]) {
+        let digits = String::from_utf8_lossy(digits).replace(['\r', '\n'], " ");
+        match self.protocol {
+            Protocol::Resp2 => self.bulk(digits),
+            Protocol::Resp3 => self.line(b'(', digits),
+        }
     }
 
     #[inline]

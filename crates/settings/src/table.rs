@@ -111,6 +111,13 @@ settings! {
     /// Accepted, and has no effect: a flushed database is always freed in steps.
     "lazyfree-lazy-user-flush" => lazyfree_lazy_user_flush: bool = true, YesNo, Live;
 
+    /// Milliseconds that a script may run before other commands get a BUSY error; 0 for no limit.
+    "busy-reply-threshold" | "lua-time-limit"
+        => busy_reply_threshold: u64 = 5000, Integer(0..=i64::MAX), Live;
+
+    /// Most memory that one run of a script may allocate, and its largest reply.
+    "script-max-memory" => script_max_memory: u64 = GB, Memory(MB..=GB), Live;
+
     /// Number of shards, each with its own thread; 0 for one per usable core.
     "shards" => shards: usize = 0, Integer(0..=1024), Fixed;
 

@@ -6,6 +6,7 @@ mod connection;
 mod hashes;
 mod keys;
 mod lists;
+mod scripting;
 mod sequence;
 mod server;
 mod sets;
@@ -13,6 +14,8 @@ mod sorted_sets;
 mod strings;
 mod transactions;
 
+pub(crate) use scripting::ScriptCache;
+pub use scripting::{LongRuns, Overseer, Source};
 pub use transactions::Transaction;
 pub(crate) use transactions::Watch;
 
@@ -48,5 +51,6 @@ pub(crate) const FAMILIES: &[Family] = &[
         categories: Categories::TRANSACTION,
         files: &[transactions::COMMANDS],
     },
+    Family { group: "scripting", categories: Categories::SCRIPTING, files: &[scripting::COMMANDS] },
     Family { group: "server", categories: Categories::empty(), files: server::FILES },
 ];

@@ -125,6 +125,20 @@ impl Session {
         self.authenticated || settings.requirepass.is_empty()
     }
 
+    /// Takes the session away for a batch that may pause. What stays can still receive mail.
+    pub fn lend(&mut self) -> Self {
+        Self {
+            client: self.client.clone(),
+            transaction: self.transaction.take(),
+            watch: self.watch.take(),
+            ..*self
+        }
+    }
+
+    pub fn take_back(&mut self, lent: Self) {
+        *self = Self { closing: self.closing || lent.closing, ..lent };
+    }
+
     /// Shows other connections what a command has changed.
     pub fn publish(&self) {
         let mut profile = self.client.profile();

@@ -7,6 +7,7 @@ pub enum Counter {
     RejectedConnections,
     Commands,
     Errors,
+    EvictedScripts,
     BytesIn,
     BytesOut,
     QueryLimitDisconnections,

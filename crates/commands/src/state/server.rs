@@ -8,6 +8,7 @@ use potsherd_settings::Settings;
 
 use super::{Client, ClientAddress, Counter, Counters, Host, Peer};
 use crate::Placement;
+use crate::families::{LongRuns, ScriptCache};
 
 /// The counters whose rates INFO reports, over about this many milliseconds.
 const RATED: [Counter; 3] = [Counter::Commands, Counter::BytesIn, Counter::BytesOut];
@@ -24,6 +25,8 @@ pub struct Server {
     pub client_bytes: CachePadded<AtomicIsize>,
     /// How many blocked clients wait for keys on more than one shard.
     pub spanning_waiters: CachePadded<AtomicUsize>,
+    pub(crate) scripts: ScriptCache,
+    pub long_runs: LongRuns,
     settings: Mutex<Arc<Settings>>,
     settings_version: AtomicU64,
     counters: Vec<CachePadded<Counters>>,
@@ -44,6 +47,8 @@ impl Server {
             peak_memory: 0.into(),
             client_bytes: CachePadded::default(),
             spanning_waiters: CachePadded::default(),
+            scripts: ScriptCache::new(),
+            long_runs: LongRuns::default(),
             settings: Mutex::new(Arc::new(settings)),
             settings_version: 0.into(),
             counters: (0..placement.shards).map(|_| CachePadded::default()).collect(),

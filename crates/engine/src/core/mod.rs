@@ -3,6 +3,7 @@
 mod chores;
 mod mail;
 mod rounds;
+mod scripts;
 mod worker;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -153,6 +154,7 @@ impl<'e> Core<'e> {
     pub fn turn(&mut self) {
         self.worker.refresh();
         self.check_schedule();
+        self.resume_scripts();
         self.take_notices();
         self.time_out_waiters();
         for slot in std::mem::take(&mut self.starved).into_iter().rev() {
@@ -186,6 +188,7 @@ impl<'e> Core<'e> {
     pub fn try_to_sleep(&mut self) -> Option<Duration> {
         let is_idle = self.ready.is_empty()
             && self.changed.is_empty()
+            && self.worker.coroutines.is_idle()
             && self.worker.engine.router.try_to_sleep(self.worker.index);
         if is_idle && Chore::ALL.iter().any(|chore| self.is_due(*chore)) {
             self.woke();

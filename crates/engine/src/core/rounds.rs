@@ -130,7 +130,9 @@ impl Core<'_> {
         let round = &mut self.in_flight[id];
         round.borrowed.push(shard);
         round.awaited -= 1;
-        if round.awaited == 0 {
+        if round.awaited == 0 && round.shared.as_ref().is_some_and(|shared| shared.has_scripts) {
+            self.run_loan_with_scripts(id, stamp);
+        } else if round.awaited == 0 {
             self.worker.run_loan(round, stamp, &mut self.connections);
             // A connection must hear that it is blocked before it is free to plan its next batch.
             self.take_notices();
@@ -138,7 +140,7 @@ impl Core<'_> {
         }
     }
 
-    fn finish(&mut self, id: usize) {
+    pub(super) fn finish(&mut self, id: usize) {
         self.answer(id, None);
         let mut round = self.in_flight.remove(id);
         self.worker.engine.budget.release(round.reserved);

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use potsherd_commands::{Args, ClientAddress, Command, Context, Counters, Mail, Session, Table};
+use potsherd_commands::{
+    Args, ClientAddress, Command, Context, Counters, Mail, Overseer, Session, Table,
+};
 use potsherd_keyspace::Shard;
 use potsherd_resp::{Output, Reply};
 use potsherd_settings::Settings;
 use potsherd_store::{PREFETCH_GROUP, Stage};
 use slab::Slab;
 
+use super::scripts::{Coroutines, Sessions};
 use crate::Engine;
 use crate::budget::{Admission, Limit};
 use crate::connection::Connection;
@@ -32,6 +35,11 @@ pub(crate) struct Worker<'e> {
     /// Commands that have yet to be added to the shared count.
     pub(crate) commands: usize,
     outbox: Vec<Mail>,
+    /// Whether a script is paused on any core.
+    pub(crate) sees_long_scripts: bool,
+    pub(super) coroutines: Coroutines,
+    /// Only the worker inside a coroutine has one.
+    pub(super) overseer: Option<&'e dyn Overseer>,
 }
 
 impl<'e> Worker<'e> {
@@ -47,6 +55,9 @@ impl<'e> Worker<'e> {
             credit: 0,
             commands: 0,
             outbox: Vec::new(),
+            sees_long_scripts: false,
+            coroutines: Coroutines::default(),
+            overseer: None,
         }
     }
 
@@ -66,6 +77,7 @@ impl<'e> Worker<'e> {
         if version != self.settings_version {
             (self.settings_version, self.settings) = (version, server.settings());
         }
+        self.sees_long_scripts = server.long_runs.has_any();
         self.limit = Limit::of(server, self.settings.maxmemory);
     }
 
@@ -132,6 +144,7 @@ impl<'e> Worker<'e> {
             let Some((work, stamp)) = router.take_work(index) else { break };
             station.time = station.time.max(stamp);
             match work {
+                Work::Run(part) if part.has_scripts() => self.run_part_with_scripts(station, part),
                 Work::Run(part) => self.run_part(shard, part, station.time),
                 Work::Lend { core, round } => {
                     let shard = station.shard.take().expect("it was here a moment ago");
@@ -164,6 +177,11 @@ impl<'e> Worker<'e> {
             borrowed.iter_mut().for_each(|shard| shard.signal(db, key));
         }
         self.run_jobs(borrowed, requests, parts[0].get_or_insert_default(), now, Some(connections));
+        self.give_back(borrowed, shards);
+    }
+
+    #[expect(clippy::vec_box, reason = "shards travel between cores in their boxes")]
+    pub(super) fn give_back(&mut self, borrowed: &mut Vec<Box<Shard>>, shards: &[usize]) {
         for shard in borrowed.drain(..) {
             let mut station = self.engine.router.station(shard.index());
             station.shard = Some(shard);
@@ -185,13 +203,13 @@ impl<'e> Worker<'e> {
         self.post_mail();
     }
 
-    fn run_jobs(
+    pub(super) fn run_jobs(
         &mut self,
         shards: &mut [Box<Shard>],
         requests: &Requests,
         part: &mut Part,
         now: Stamp,
-        connections: Option<&mut Slab<Connection>>,
+        sessions: Option<&mut dyn Sessions>,
     ) {
         self.refresh_settings();
         shards.iter_mut().for_each(|shard| shard.set_time(now.millis()));
@@ -206,14 +224,14 @@ impl<'e> Worker<'e> {
             run_job(cx, requests, job, output);
             ends.push(output.mark());
         };
-        match connections {
+        match sessions {
             None => run_prefetching(&mut self.context(shards, now), requests, jobs, run),
-            Some(connections) => {
+            Some(sessions) => {
                 for job in jobs {
                     let slot = requests.callers[usize::from(job.batch)].client.slot;
-                    let session = &mut connections[slot].session;
-                    run(&mut Context { session: Some(session), ..self.context(shards, now) }, job);
-                    session.publish();
+                    let session = sessions.of(slot);
+                    run(&mut Context { session, ..self.context(shards, now) }, job);
+                    sessions.of(slot).inspect(|session| session.publish());
                 }
             }
         }
@@ -234,6 +252,7 @@ impl<'e> Worker<'e> {
             counters: self.engine.server.counters(self.index),
             session: None,
             outbox: &mut self.outbox,
+            overseer: self.overseer,
             command: &self.table.commands()[0],
             client: ClientAddress::default(),
             may_block: false,

@@ -1,6 +1,7 @@
 //! Turns a connection's input into a batch of jobs, each on the shard that it needs.
 
 mod route;
+mod script;
 mod transaction;
 
 use std::ops::{ControlFlow, Range};
@@ -34,7 +35,7 @@ pub(crate) enum Stop {
     Cut,
     /// The next request must start a batch in a round that borrows its shards.
     NeedsLoan,
-    /// The next request must wait for this much memory.
+    /// The next request must wait for this much memory, or with zero for a long script.
     Starved(usize),
     /// The connection must close with no reply.
     Abort,
@@ -192,6 +193,11 @@ impl Planner<'_, '_> {
             return Continue(());
         }
         let args = request.spans.start + usize::from(command.name_len)..request.spans.end;
+        if self.worker.sees_long_scripts
+            && !self.passes_long_scripts(command, request, args.clone())?
+        {
+            return Continue(());
+        }
         let memory = self.memory_for(command, request);
         if !self.has_room(memory)? {
             self.refuse(Error::OutOfMemory);

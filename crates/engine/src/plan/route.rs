@@ -19,6 +19,7 @@ impl Planner<'_, '_> {
     ) -> Flow {
         match command.route {
             Route::Session => self.run_directly(command, request, args)?,
+            Route::Script(source) => self.add_script(command, source, request, args)?,
             Route::Multi => self.begin(command),
             Route::Exec => self.exec(command, request, args)?,
             Route::PerKey(join) if args.len().is_multiple_of(command.key_step()) => {
@@ -58,7 +59,7 @@ impl Planner<'_, '_> {
         Break(Stop::Complete)
     }
 
-    fn add_borrowing(&mut self, mut shards: Vec<usize>, job: Job) -> Flow {
+    pub(super) fn add_borrowing(&mut self, mut shards: Vec<usize>, job: Job) -> Flow {
         if !self.round.is_loan {
             return Break(if self.is_empty() { Stop::NeedsLoan } else { Stop::Cut });
         }
@@ -67,7 +68,7 @@ impl Planner<'_, '_> {
         Continue(())
     }
 
-    fn any_shard(&self) -> usize {
+    pub(super) fn any_shard(&self) -> usize {
         self.last_shard.unwrap_or(self.worker.index)
     }
 
@@ -112,7 +113,7 @@ impl Planner<'_, '_> {
     }
 
     #[inline(always)]
-    fn add_job(&mut self, shard: usize, job: Job) {
+    pub(super) fn add_job(&mut self, shard: usize, job: Job) {
         self.round.add_job(shard, job);
         self.last_shard = Some(shard);
     }

@@ -47,6 +47,8 @@ impl Planner<'_, '_> {
         let is_plain = !self.session.is_watching()
             && transaction.commands.iter().all(|(command, _)| self.needs_no_loan(command));
         let memory = self.worker.limit.map_or(0, |_| transaction.memory);
+        let is_script = |(command, _): &(&Command, _)| matches!(command.route, Route::Script(_));
+        self.round.requests.has_scripts |= !is_plain && transaction.commands.iter().any(is_script);
         if !self.has_room(memory)? {
             self.refuse_exec(Error::OutOfMemory);
             return Continue(());

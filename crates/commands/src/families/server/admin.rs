@@ -29,7 +29,7 @@ fn dbsize(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
 }
 
 /// Both modes detach the keys at once, and free their memory in the background.
-fn check_flush_mode(mut args: Args) -> Result {
+pub(crate) fn check_flush_mode(mut args: Args) -> Result {
     match args.next_word().as_deref() {
         None | Some(b"SYNC" | b"ASYNC") if args.is_empty() => Ok(()),
         _ => Err(Error::Syntax),
@@ -84,6 +84,9 @@ fn shutdown(cx: &mut Context, args: &Args, _: &mut Reply) -> Result {
     }
     if abort {
         return Err(Error::Plain("No shutdown in progress."));
+    }
+    if !nosave && cx.server.long_runs.is_busy(cx.now, cx.settings.busy_reply_threshold) {
+        return Err(Error::Busy);
     }
     if save && !force {
         return Err(Error::Plain("This server keeps no snapshots. Use SHUTDOWN without SAVE."));

@@ -125,6 +125,12 @@ fn memory(cx: &Context, page: &mut Page) {
     page.field("used_memory_dataset_perc", percent(memory.dataset, memory.used));
     page.field("allocator_resident", memory.held_by_shards);
     page.bytes("total_system_memory", cx.server.host.facts().total_memory as usize);
+    let (scripts, script_bytes) = cx.server.scripts.size();
+    page.bytes("used_memory_lua", potsherd_script::memory_in_use());
+    page.field("used_memory_vm_eval", potsherd_script::memory_in_use());
+    page.field("used_memory_scripts_eval", script_bytes);
+    page.bytes("used_memory_scripts", script_bytes);
+    page.field("number_of_cached_scripts", scripts);
     page.bytes("maxmemory", cx.settings.maxmemory as usize);
     page.field("maxmemory_policy", cx.settings.maxmemory_policy);
     let fragmentation = ratio(memory.resident, memory.used);
@@ -153,6 +159,7 @@ fn stats(cx: &Context, page: &mut Page) {
         ("total_net_input_bytes", Counter::BytesIn),
         ("total_net_output_bytes", Counter::BytesOut),
         ("rejected_connections", Counter::RejectedConnections),
+        ("evicted_scripts", Counter::EvictedScripts),
         ("total_error_replies", Counter::Errors),
         ("client_query_buffer_limit_disconnections", Counter::QueryLimitDisconnections),
     ] {

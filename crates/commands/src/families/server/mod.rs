@@ -7,6 +7,7 @@ mod info;
 mod introspection;
 mod memory;
 
+pub(crate) use admin::check_flush_mode;
 pub(super) use docs::help;
 
 use crate::prelude::*;

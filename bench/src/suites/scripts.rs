@@ -1,0 +1,83 @@
+//! The speed of the one-key scripts that locks and rate limiters run.
+
+use anyhow::Result;
+
+use super::speed::Load;
+use crate::Options;
+use crate::contenders::{Contender, Placement};
+use crate::load::{Operation, Shape, Template};
+use crate::rounds::{EFFICIENCY, THROUGHPUT, TimedSuite};
+
+const DEPTH: usize = 16;
+const ONE_SHARD_GOAL: f64 = 1.5;
+const TWO_SHARD_GOAL: f64 = 1.0;
+/// Long enough that nothing expires during a suite.
+const TTL_SECONDS: &str = "86400";
+
+const RATE_LIMIT: &str = "\
+local count = redis.call('incrby', KEYS[1], ARGV[2])
+if count == tonumber(ARGV[2]) then
+    redis.call('expire', KEYS[1], ARGV[1])
+end
+return count";
+
+const UNLOCK: &str = "\
+if redis.call('get', KEYS[1]) == ARGV[1] then
+    return redis.call('del', KEYS[1])
+end
+return 0";
+
+pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
+    let operation = |request, reply| Operation { draws: vec![0..options.keys; 1], request, reply };
+    let key = |prefix| Template::text(prefix).then(Template::digits(0));
+    let token = || Template::text("token:").then(Template::letters(0));
+
+    let limiter = [key("limiter:"), Template::text(TTL_SECONDS), Template::text("1")];
+    let rate_limit = operation(evalsha(RATE_LIMIT, limiter), Template::any(Shape::Integer));
+    // Each unlock follows its own SET, so that it has a lock to release.
+    let lock = [key("lock:"), token(), Template::text("EX"), Template::text(TTL_SECONDS)];
+    let lock_and_unlock = operation(
+        Template::command("SET", lock).then(evalsha(UNLOCK, [key("lock:"), token()])),
+        Template::ok().then(Template::any(Shape::Integer)),
+    );
+
+    let setup = [load(RATE_LIMIT), load(UNLOCK), rate_limit.clone()];
+    let mixes =
+        [("rate limit", DEPTH, rate_limit), ("SET then unlock", DEPTH / 2, lock_and_unlock)]
+            .map(|(name, depth, operation)| (name, depth, [(1, operation)]));
+    for (shards, placement, goal) in [
+        ("one shard on its own core", Placement::separate()?, ONE_SHARD_GOAL),
+        ("server and client sharing two cores", Placement::shared()?, TWO_SHARD_GOAL),
+    ] {
+        let cases = mixes.iter().map(|(name, depth, mix)| {
+            Load::new(mix, *depth, options).case(name.to_string(), Some(goal))
+        });
+        let Options { connections, keys, .. } = options;
+        let suite = TimedSuite {
+            title: format!(
+                "Scripts, {shards}: {connections} connections at depth {DEPTH}, {keys} keys"
+            ),
+            placement,
+            setup: &setup,
+            cases: cases.collect(),
+            metrics: &[EFFICIENCY, THROUGHPUT],
+            mean_goal: None,
+        };
+        suite.run(contenders, options)?;
+    }
+    Ok(())
+}
+
+fn digest(script: &str) -> Template {
+    Template::text(sha1_smol::Sha1::from(script).digest().to_string())
+}
+
+fn load(script: &str) -> Operation {
+    let request = Template::command("SCRIPT", ["LOAD", script].map(Template::text));
+    Operation { draws: Vec::new(), request, reply: Template::bulk(digest(script)) }
+}
+
+/// The first of the inputs is the script's one key.
+fn evalsha(script: &str, inputs: impl IntoIterator<Item = Template>) -> Template {
+    Template::command("EVALSHA", [digest(script), Template::text("1")].into_iter().chain(inputs))
+}

@@ -1,0 +1,161 @@
+//! The server as a running script sees it.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use potsherd_keyspace::{Db, Shard};
+use potsherd_script::{Host, Request};
+
+use super::long_runs::LongRun;
+use crate::prelude::*;
+use crate::{Counter, Table};
+
+/// How long a script runs before its core attends to other connections.
+const SLICE: Duration = Duration::from_millis(1);
+
+/// What the engine does for the scripts that it runs.
+pub trait Overseer {
+    /// Lets the core do its other work. The shards in hand stay there.
+    fn pause(&self);
+    /// Whether there is room under `maxmemory`, or will be once keys have been evicted.
+    fn has_memory(&self, shards: &mut [Box<Shard>], maxmemory: u64, may_evict: bool) -> bool;
+}
+
+/// Nothing is evicted within a transaction.
+#[inline]
+pub(super) fn has_memory(cx: &mut Context) -> bool {
+    let overseer = cx.overseer.filter(|_| cx.settings.maxmemory > 0);
+    overseer.is_none_or(|it| it.has_memory(cx.shards, cx.settings.maxmemory, cx.may_block))
+}
+
+pub(super) struct Calls<'a, 'c> {
+    cx: &'a mut Context<'c>,
+    /// SELECT in a script does not outlast it.
+    callers_db: Db,
+    may_write: bool,
+    lacks_memory: bool,
+    has_written: bool,
+    commands: usize,
+    /// Unset until the first checkpoint, so that a short script reads no clock.
+    slice_start: Option<Duration>,
+    long_run: Option<Arc<LongRun>>,
+}
+
+impl<'a, 'c> Calls<'a, 'c> {
+    pub(super) fn new(cx: &'a mut Context<'c>, may_write: bool, lacks_memory: bool) -> Self {
+        Self {
+            callers_db: cx.db,
+            cx,
+            may_write,
+            lacks_memory,
+            has_written: false,
+            commands: 0,
+            slice_start: None,
+            long_run: None,
+        }
+    }
+
+    #[inline]
+    fn try_call(&mut self, request: &Request, reply: &mut Reply) -> Result {
+        let command = match Table::get().resolve(&request.bytes, &request.spans) {
+            Ok(command) => command,
+            Err(Error::Arity(_)) => {
+                return Err(Error::Plain("Wrong number of args calling Redis command from script"));
+            }
+            Err(_) => return Err(Error::Plain("Unknown Redis command called from script")),
+        };
+        if command.flags.contains(Flags::NOSCRIPT) {
+            return Err(Error::Plain("This Redis command is not allowed from script"));
+        }
+        let (spans, placement) =
+            (&request.spans[command.name_len.into()..], &self.cx.server.placement);
+        let first = spans.first().filter(|_| command.has_one_key);
+        let first_hash = first.map(|span| placement.hasher.hash(span.of(&request.bytes)));
+        let args = Args::new(&request.bytes, spans, &placement.hasher, first_hash);
+        if self.cx.shards.len() < placement.shards && !self.has_shards_for(command, &args) {
+            return Err(Error::Plain("Script attempted to access a key that it did not declare"));
+        }
+        if command.flags.contains(Flags::WRITE) {
+            self.admit_write(command)?;
+        }
+        self.commands += 1;
+        if command.name == "select" {
+            self.cx.db = self.cx.parse_db(args.at(0))?;
+            reply.ok();
+        } else {
+            self.cx.call(command, &args, reply);
+        }
+        Ok(())
+    }
+
+    /// The proof has already said so. This keeps a fault in it from ending the process.
+    fn has_shards_for(&self, command: &Command, args: &Args) -> bool {
+        let is_in_hand = |index| self.cx.shards.iter().any(|shard| shard.index() == index);
+        match command.route {
+            Route::Keys if command.has_one_key => {
+                is_in_hand(self.cx.server.placement.shard_of(args.key(0)))
+            }
+            _ => command.shards_needed(args, self.cx.server).into_iter().all(is_in_hand),
+        }
+    }
+
+    /// Once a script has written, refusing it would leave its work half done.
+    fn admit_write(&mut self, command: &Command) -> Result {
+        if self.has_written {
+            return Ok(());
+        }
+        if !self.may_write {
+            return Err(Error::Plain("Write commands are not allowed from read-only scripts."));
+        }
+        if self.lacks_memory && command.flags.contains(Flags::DENYOOM) {
+            return Err(Error::OutOfMemory);
+        }
+        if self.long_run.as_ref().is_some_and(|run| !run.start_writing()) {
+            return Err(potsherd_script::Error::Killed.into());
+        }
+        self.has_written = true;
+        Ok(())
+    }
+}
+
+impl Host for Calls<'_, '_> {
+    fn call(&mut self, request: &Request, reply: &mut Reply) {
+        if let Err(error) = self.try_call(request, reply) {
+            reply.error(error);
+        }
+    }
+
+    fn permits(&mut self, request: &Request) -> std::result::Result<bool, String> {
+        let refusal = match Table::get().resolve(&request.bytes, &request.spans) {
+            Ok(_) => return Ok(true),
+            Err(Error::Arity(_)) => "Wrong number of args for redis.acl_check_cmd()",
+            Err(_) => "Invalid command passed to redis.acl_check_cmd()",
+        };
+        Err(Error::Plain(refusal).to_string())
+    }
+
+    fn checkpoint(&mut self) -> ControlFlow<()> {
+        let server = self.cx.server;
+        let now = server.host.now();
+        let start = *self.slice_start.get_or_insert(now);
+        if let Some(overseer) = self.cx.overseer.filter(|_| now.abs_diff(start) >= SLICE) {
+            let begin = || server.long_runs.begin(start, self.cx.shards, self.has_written);
+            self.long_run.get_or_insert_with(begin);
+            overseer.pause();
+            self.slice_start = Some(server.host.now());
+        }
+        match &self.long_run {
+            Some(run) if run.is_killed() => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}
+
+impl Drop for Calls<'_, '_> {
+    fn drop(&mut self) {
+        self.cx.db = self.callers_db;
+        self.cx.counters.add(Counter::Commands, self.commands);
+        self.long_run.iter().for_each(|run| self.cx.server.long_runs.end(run));
+    }
+}

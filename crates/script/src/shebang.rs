@@ -1,0 +1,43 @@
+//! The optional first line of a script: `#!lua flags=no-writes,allow-oom`.
+
+use crate::Error;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Flags: u8 {
+        const NO_WRITES = 1;
+        const ALLOW_OOM = 1 << 1;
+        const ALLOW_STALE = 1 << 2;
+        const NO_CLUSTER = 1 << 3;
+        const ALLOW_CROSS_SLOT_KEYS = 1 << 4;
+    }
+}
+
+impl Flags {
+    /// The flag that a script spells this way.
+    pub fn named(name: &str) -> Option<Self> {
+        let spelling = |constant: &str| constant.to_ascii_lowercase().replace('_', "-");
+        Self::all().iter_names().find(|(known, _)| spelling(known) == name).map(|(_, flag)| flag)
+    }
+}
+
+/// Also gives where the code starts. That is at the line break, so that lines keep their numbers.
+pub(crate) fn parse(body: &[u8]) -> Result<(Option<Flags>, usize), Error> {
+    if !body.starts_with(b"#!") {
+        return Ok((None, 0));
+    }
+    let end = memchr::memchr(b'\n', body).ok_or(Error::UnendedShebang)?;
+    let line = String::from_utf8_lossy(&body[..end]);
+    let mut words = line.split_ascii_whitespace();
+    if let Some(engine) = words.next().filter(|engine| *engine != "#!lua") {
+        return Err(Error::UnknownEngine(engine.into()));
+    }
+    let mut flags = Flags::empty();
+    for word in words {
+        let names = word.strip_prefix("flags=").ok_or_else(|| Error::UnknownOption(word.into()))?;
+        for name in names.split(',').filter(|_| !names.is_empty()) {
+            flags |= Flags::named(name).ok_or_else(|| Error::UnknownFlag(name.into()))?;
+        }
+    }
+    Ok((Some(flags), end))
+}
