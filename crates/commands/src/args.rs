@@ -83,6 +83,15 @@ impl<'a> Args<'a> {
         Self { spans: &self.spans[..len], ..*self }
     }
 
+    /// A word of the command's name as the client wrote it, if its request is at hand.
+    pub(crate) fn spelling_of(&self, word: &'a str) -> &'a [u8] {
+        let start = &self.bytes[..self.bytes.len().min(48)];
+        let mut candidates = start.windows(word.len());
+        candidates
+            .find(|text| text.eq_ignore_ascii_case(word.as_bytes()))
+            .unwrap_or(word.as_bytes())
+    }
+
     /// Where these lie among all of the command's arguments.
     pub(crate) fn indexes(&self) -> Range<usize> {
         self.skipped..self.skipped + self.len()

@@ -74,7 +74,11 @@ impl Context<'_> {
     pub(crate) fn parse_timeout(&self, text: &[u8]) -> Result<Option<u64>> {
         let seconds = LongDouble::parse(text);
         let seconds = seconds.ok_or(Error::Plain("timeout is not a float or out of range"))?;
-        match seconds.thousandths_rounded_up() {
+        self.deadline_after(seconds.thousandths_rounded_up())
+    }
+
+    pub(crate) fn deadline_after(&self, millis: i128) -> Result<Option<u64>> {
+        match millis {
             ..0 => Err(Error::Plain("timeout is negative")),
             0 => Ok(None),
             millis => match i64::try_from(millis.saturating_add(self.now.into())) {
@@ -115,14 +119,8 @@ impl Context<'_> {
         self.outbox.push(Mail { to: self.client, letter: Letter::Block(waiter) });
     }
 
-    #[inline(always)]
-    pub fn has_ready_keys(&self) -> bool {
-        self.shards.iter().any(|shard| shard.has_ready_keys())
-    }
-
     /// Gives what has just arrived to those who wait for it, oldest first.
-    #[cold]
-    pub fn serve_waiters(&mut self) {
+    pub(crate) fn serve_waiters(&mut self) {
         let placement = &self.server.placement;
         while let Some((db, name)) = self.shards.iter_mut().find_map(|shard| shard.next_ready_key())
         {
@@ -154,9 +152,11 @@ impl Context<'_> {
         let is_there = server.host.is_connected(waiter.client.descriptor);
         if waiter.claim(server) {
             let mut output = Output::default();
-            (self.client, self.db, self.touch) = (waiter.client, waiter.db, true);
+            (self.client, self.db) = (waiter.client, waiter.db);
+            (self.touch, self.may_block, self.tracks_reads) = (true, false, false);
             if is_there {
-                self.call(waiter.command, &args, &mut Reply::new(&mut output, waiter.protocol));
+                waiter.command.execute(self, &args, &mut Reply::new(&mut output, waiter.protocol));
+                self.announce_changes();
             }
             let letter = if is_there { Letter::Unblock(output) } else { Letter::Close };
             self.outbox.push(Mail { to: waiter.client, letter });

@@ -4,7 +4,10 @@ use potsherd_resp::Reply;
 
 use crate::error::{Error, Result};
 use crate::key_spec::KeySpec;
-use crate::{Args, Context, Counter, Server, Source};
+use crate::{Args, Context, Server, Source};
+
+/// Past this many arguments, even a quick command is always timed.
+const QUICK_ARGS: usize = 64;
 
 pub(crate) type Handler = fn(&mut Context, &Args, &mut Reply) -> Result;
 
@@ -39,6 +42,14 @@ bitflags::bitflags! {
         const NEVER_QUEUED = 1 << 20;
         /// It can give a blocked client what it waits for.
         const FEEDS = 1 << 21;
+        /// A RESP2 subscriber may send it.
+        const WHILE_SUBSCRIBED = 1 << 24;
+        /// Its replies are pushes, which CLIENT REPLY does not silence.
+        const PUSHES = 1 << 25;
+        /// It changes no key, and yet a pause of writes holds it back.
+        const MAY_REPLICATE = 1 << 26;
+        /// With few arguments it cannot be slow, so only a sample of its runs is timed.
+        const QUICK = 1 << 27;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -284,6 +295,25 @@ impl Command {
     /// Runs the command, and writes its reply or its error.
     #[inline(always)]
     pub fn execute(&'static self, cx: &mut Context, args: &Args, reply: &mut Reply) {
+        let is_quick =
+            self.flags.contains(Flags::QUICK) && args.len() <= QUICK_ARGS && !cx.times_all;
+        match cx.counters.of(self).count_run(is_quick) {
+            0 => self.run(cx, args, reply),
+            runs => self.run_timed(cx, args, reply, runs),
+        }
+    }
+
+    #[inline(never)]
+    fn run_timed(&'static self, cx: &mut Context, args: &Args, reply: &mut Reply, runs: u64) {
+        let start = cx.server.host.now();
+        self.run(cx, args, reply);
+        let time = cx.server.host.now().saturating_sub(start);
+        cx.counters.of(self).record(time, runs);
+        cx.note_time(self, args, time);
+    }
+
+    #[inline(always)]
+    fn run(&'static self, cx: &mut Context, args: &Args, reply: &mut Reply) {
         cx.command = self;
         let start = reply.mark();
         let outcome = if self.flags.contains(Flags::DENYOOM) && cx.is_full() {
@@ -292,12 +322,15 @@ impl Command {
             (self.handler)(cx, args, reply)
         };
         if let Err(error) = outcome {
+            cx.counters.of(self).count_failure();
+            cx.counters.count_error(&error);
             reply.truncate(start);
             reply.error(error);
-            cx.counters.add(Counter::Errors, 1);
         } else if cx.wait.is_some() {
             reply.truncate(start);
             cx.block(args, reply.protocol());
+        } else if cx.tracks_reads && self.flags.contains(Flags::READONLY) {
+            cx.track_reads(self, args);
         }
     }
 }

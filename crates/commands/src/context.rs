@@ -9,7 +9,9 @@ use potsherd_store::{Entry, Key};
 
 use crate::args::integer_in;
 use crate::blocking::Wait;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quoted};
+use crate::families::Invalidation;
+use crate::state::Message;
 use crate::{
     Args, ClientAddress, Command, Counters, Join, Overseer, Route, Server, Session, Waiter,
 };
@@ -26,6 +28,10 @@ pub enum Letter {
     Block(Arc<Waiter>),
     /// That reply.
     Unblock(Output),
+    Message(Arc<Message>),
+    Invalidate(Invalidation),
+    /// A line of MONITOR's feed.
+    Monitor(Arc<str>),
     /// A key has what it waits for, but serving it takes all of these shards.
     Ready {
         db: Db,
@@ -49,6 +55,10 @@ pub struct Context<'a> {
     pub client: ClientAddress,
     /// False in a transaction or a script.
     pub may_block: bool,
+    /// Whether the client may cache what it reads.
+    pub tracks_reads: bool,
+    /// Whether the slow log is set so low that even a quick command may belong in it.
+    pub times_all: bool,
     /// Set while the command that has just run is about to block.
     pub wait: Option<Box<Wait>>,
     pub db: Db,
@@ -65,6 +75,7 @@ impl Context<'_> {
         if let Route::PerKey(Join::Elements) = command.route {
             reply.array(args.len());
         }
+        self.counters.of(command).count_call();
         command.execute(self, args, reply);
         (self.command, self.may_block) = outer;
     }
@@ -110,6 +121,18 @@ impl Context<'_> {
     pub(crate) fn parse_db(&self, text: &[u8]) -> Result<Db> {
         let index = integer_in(text, i32::MIN.into()..=i32::MAX.into())?;
         Db::try_from(index).ok().filter(|db| *db < self.settings.databases).ok_or(Error::NoSuchDb)
+    }
+
+    /// For a subcommand whose arity sets only a minimum.
+    pub(crate) fn allow_at_most(&self, len: usize, args: &Args) -> Result {
+        match self.command.name.split_once('|').filter(|_| args.len() > len) {
+            None => Ok(()),
+            Some((parent, child)) => Err(Error::Worded(format!(
+                "unknown subcommand or wrong number of arguments for '{}'. Try {} HELP.",
+                quoted(args.spelling_of(child)),
+                parent.to_uppercase(),
+            ))),
+        }
     }
 
     pub(crate) fn wrong_arity(&self) -> Error {

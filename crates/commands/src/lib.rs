@@ -15,6 +15,7 @@ mod families;
 mod glob;
 mod key_spec;
 mod long_double;
+mod news;
 mod placement;
 mod state;
 mod table;
@@ -24,11 +25,12 @@ pub use blocking::Waiter;
 pub use command::{Command, Flags, Join, Reach, Route};
 pub use context::{Context, Letter, Mail};
 pub use error::Error;
+pub use families::Pause;
 pub use families::{LongRuns, Overseer, Source, Transaction};
 pub use placement::Placement;
+pub use potsherd_keyspace::ClientAddress;
 pub use state::{
-    Client, ClientAddress, Counter, Counters, Host, HostFacts, Peer, ReplyMode, Server, Session,
-    Usage,
+    Client, Counter, Counters, Host, HostFacts, Peer, ReplyMode, Server, Session, Usage,
 };
 pub use table::Table;
 

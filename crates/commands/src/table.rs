@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use potsherd_resp::Span;
 
-use crate::command::{Categories, Command, Flags};
+use crate::command::{Categories, Command, Flags, Route};
 use crate::error::{Error, Result, quoted};
 use crate::families::{FAMILIES, Family};
 use crate::key_spec::Extent;
@@ -44,7 +44,7 @@ impl Table {
     }
 
     /// Finds `name` or `parent|child`, in any letter case.
-    pub(crate) fn find(&self, name: &[u8]) -> Option<&'static Command> {
+    pub fn find(&self, name: &[u8]) -> Option<&'static Command> {
         self.find_joined(&[name])
     }
 
@@ -153,6 +153,13 @@ fn complete(mut command: Command, family: &Family) -> Command {
         && command.categories.intersects(Categories::LIST | Categories::SORTEDSET)
     {
         command.flags |= Flags::FEEDS;
+    }
+    let is_plain_string = command.has_one_key && command.categories.contains(Categories::STRING);
+    let is_quick = command.flags.contains(Flags::FAST)
+        || is_plain_string
+        || matches!(command.route, Route::PerKey(_));
+    if is_quick && !command.flags.intersects(Flags::LONG_REPLY | Flags::AMPLIFIES) {
+        command.flags |= Flags::QUICK;
     }
     if command.flags.contains(Flags::BLOCKING) {
         command.flags |= Flags::ENDS_BATCH;

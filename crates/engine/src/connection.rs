@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use potsherd_commands::{ReplyMode, Session, Waiter};
-use potsherd_resp::{Mark, Output, Parser};
+use potsherd_commands::{Letter, Session, Waiter};
+use potsherd_resp::{Output, Parser};
+use potsherd_settings::OutputLimit;
 
 /// No command runs for a connection while this much of its output is unsent.
 const OUTPUT_LIMIT: usize = 256 << 10;
@@ -54,8 +55,10 @@ pub(crate) struct Connection {
     pub(crate) is_changed: bool,
     /// How many commands its next batch may hold.
     pub(crate) allowance: usize,
-    /// Output from elsewhere, which must follow the replies to the batch in flight.
-    held: Output,
+    /// Mail that must follow the replies to the batch in flight.
+    pub(crate) held: Vec<Letter>,
+    /// Since when its output has been over the soft limit.
+    overfull_since: Option<u64>,
     waiter: Option<Arc<Waiter>>,
     is_paused: bool,
     counted_bytes: usize,
@@ -77,7 +80,8 @@ impl Connection {
             is_ready: false,
             is_changed: false,
             allowance: FIRST_ALLOWANCE,
-            held: Output::default(),
+            held: Vec::new(),
+            overfull_since: None,
             waiter: None,
             is_paused: false,
             counted_bytes: 0,
@@ -91,7 +95,7 @@ impl Connection {
 
     #[inline]
     pub(crate) fn unsent(&self) -> usize {
-        self.output.len() + self.held.len() + self.sending
+        self.output.len() + self.sending
     }
 
     #[inline]
@@ -134,21 +138,13 @@ impl Connection {
         self.waiter.is_some() && self.phase != Phase::Open
     }
 
-    /// Sends output that is not part of a batch's replies.
-    pub(crate) fn push(&mut self, output: &Output) {
-        if !self.is_broken() && self.session.replies != ReplyMode::Off {
-            let destination = if self.is_busy { &mut self.held } else { &mut self.output };
-            destination.append(output, Mark::default(), output.mark());
-        }
-    }
-
     #[inline]
-    pub(crate) fn end_batch(&mut self) {
-        self.is_busy = false;
-        if !self.held.is_empty() {
-            let held = std::mem::take(&mut self.held);
-            self.output.append(&held, Mark::default(), held.mark());
-        }
+    pub(crate) fn exceeds(&mut self, limit: OutputLimit, now: u64) -> bool {
+        let is_over = |bytes| (1..=self.unsent() as u64).contains(&bytes);
+        let (is_over_hard, is_over_soft) = (is_over(limit.hard), is_over(limit.soft));
+        self.overfull_since = self.overfull_since.or(Some(now)).filter(|_| is_over_soft);
+        let has_lasted = |since: u64| now.saturating_sub(since) / 1000 > limit.seconds;
+        is_over_hard || self.overfull_since.is_some_and(has_lasted)
     }
 
     /// Frees the input that has been planned, so that an idle connection holds no buffer.
@@ -169,7 +165,7 @@ impl Connection {
 
     pub(crate) fn abort(&mut self) {
         self.phase = Phase::Broken;
-        (self.input, self.consumed, self.output, self.held) = Default::default();
+        (self.input, self.consumed, self.output) = Default::default();
     }
 
     /// Sizes the next batch by how much output the last one gave.

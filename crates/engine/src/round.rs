@@ -18,6 +18,7 @@ pub(crate) struct Caller {
     pub(crate) db: Db,
     pub(crate) protocol: Protocol,
     pub(crate) touch: bool,
+    pub(crate) tracks_reads: bool,
 }
 
 /// A round's input, which all of its parts read.

@@ -26,6 +26,25 @@ impl<V: Default> KeyMap<V> {
         self.0.is_empty()
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn remove_any(&mut self, random: &mut fastrand::Rng) -> Option<(Box<[u8]>, V)> {
+        let (buckets, start) = (self.0.num_buckets(), random.usize(..));
+        let mut indexes = (0..buckets).map(|step| start.wrapping_add(step) % buckets);
+        let index = indexes.find(|index| self.0.get_bucket(*index).is_some())?;
+        let (slot, _) = self.0.get_bucket_entry(index).ok()?.remove();
+        self.shrink_if_sparse();
+        Some((slot.name, slot.value))
+    }
+
+    fn shrink_if_sparse(&mut self) {
+        if self.0.len() < self.0.capacity() / 8 {
+            self.0.shrink_to(self.0.len() * 2, |slot| slot.hash);
+        }
+    }
+
     pub(crate) fn get_mut(&mut self, db: Db, key: Key) -> Option<&mut V> {
         self.0.find_mut(key.hash, |slot| slot.is(db, key)).map(|slot| &mut slot.value)
     }
@@ -44,6 +63,6 @@ impl<V: Default> KeyMap<V> {
         self.0.retain(|slot| {
             keep(slot.db, Key { name: &slot.name, hash: slot.hash }, &mut slot.value)
         });
-        self.0.shrink_to(self.0.len() * 2, |slot| slot.hash);
+        self.shrink_if_sparse();
     }
 }

@@ -13,8 +13,10 @@ mod place;
 mod shard;
 #[cfg(test)]
 mod tests;
+mod tracking;
 
 pub use access::Access;
-pub use observers::Waiter;
+pub use observers::{Change, Waiter};
 pub use place::{EventClass, Place};
 pub use shard::{Db, Shard, Stats};
+pub use tracking::ClientAddress;

@@ -1,4 +1,5 @@
-//! Who is told when a key changes: transactions that watch it, and clients that wait for it.
+//! Who is told when a key changes: transactions that watch it, clients that wait for it or have
+//! cached it, and subscribers to its events.
 //!
 //! A client that loses interest tells no shard. Its leftovers go in the next `forget_departed`.
 
@@ -11,7 +12,8 @@ use std::sync::{Arc, Weak};
 use potsherd_store::{Key, Position, Type};
 
 use crate::key_map::KeyMap;
-use crate::{Db, EventClass, Shard};
+use crate::tracking::Readers;
+use crate::{ClientAddress, Db, EventClass, Shard};
 
 /// A blocked command. It may be queued on several keys, and on several shards.
 pub trait Waiter: Any + Send + Sync {
@@ -19,8 +21,25 @@ pub trait Waiter: Any + Send + Sync {
     fn wants(&self) -> Type;
 }
 
+/// Something that clients must be told, which the shard cannot do itself.
+pub struct Change {
+    pub db: Db,
+    pub name: Box<[u8]>,
+    /// Absent if the key is only being forgotten, to keep the table of readers within its limit.
+    pub event: Option<(EventClass, &'static str)>,
+    /// Those who may have cached it.
+    pub readers: Vec<ClientAddress>,
+    /// False if the key did not change, or has just been reported under another event.
+    pub is_first_for_key: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Observers {
+    /// False if there are no `changes` and no `ready` keys.
+    has_news: bool,
+    wants_every_change: bool,
+    changes: Vec<Change>,
+    readers: Readers,
     /// False if changes concern nobody, which is all that a write then has to check.
     is_active: bool,
     watches: KeyMap<Vec<Weak<AtomicBool>>>,
@@ -36,14 +55,27 @@ fn trip(watches: &[Weak<AtomicBool>]) {
 
 impl Observers {
     #[inline(never)]
-    fn tell(&mut self, db: Db, key: Key, _class: EventClass, _event: &'static str) {
+    fn tell(&mut self, db: Db, key: Key, class: EventClass, event: &'static str) {
         self.watches.remove(db, key).inspect(|watches| trip(watches));
         self.signal(db, key);
+        let readers = self.readers.take(key);
+        if self.wants_every_change || !readers.is_empty() {
+            let previous = self.changes.iter().rev().find(|change| change.is_first_for_key);
+            let is_first_for_key = previous.is_none_or(|change| *change.name != *key.name);
+            let (name, event) = (key.name.into(), Some((class, event)));
+            self.log(Change { db, name, event, readers, is_first_for_key });
+        }
+    }
+
+    fn log(&mut self, change: Change) {
+        self.changes.push(change);
+        self.has_news = true;
     }
 
     fn signal(&mut self, db: Db, key: Key) {
         if self.waiters.get_mut(db, key).is_some() {
             self.ready.push_back((db, key.name.into()));
+            self.has_news = true;
         }
     }
 }
@@ -65,13 +97,57 @@ impl Shard {
         self.observers.signal(db, key);
     }
 
+    /// Remembers that a client has read a key, and forgets others if there are over `max_keys`.
+    pub fn track(&mut self, key: Key, client: ClientAddress, max_keys: usize) {
+        self.observers.readers.add(key, client);
+        self.observers.is_active = true;
+        self.limit_readers(max_keys);
+    }
+
+    /// Does one bounded step. Returns whether there may be more to do.
+    pub fn limit_readers(&mut self, max_keys: usize) -> bool {
+        (0..256).all(|_| {
+            let excess = self.observers.readers.take_excess(max_keys, &mut self.random);
+            let change = |(name, readers)| Change {
+                db: 0,
+                name,
+                event: None,
+                readers,
+                is_first_for_key: false,
+            };
+            excess.map(|excess| self.observers.log(change(excess))).is_some()
+        })
+    }
+
+    pub fn forget_readers(&mut self) {
+        self.observers.readers = Readers::default();
+    }
+
+    /// How many keys are tracked, and how many readers they have in all.
+    pub fn tracked(&self) -> (usize, usize) {
+        (self.observers.readers.keys(), self.observers.readers.total)
+    }
+
+    #[inline]
+    pub fn note_every_change(&mut self, is_wanted: bool) {
+        self.observers.wants_every_change = is_wanted;
+        self.observers.is_active |= is_wanted;
+    }
+
+    /// Whether there may be changes to take, or ready keys.
     #[inline(always)]
-    pub fn has_ready_keys(&self) -> bool {
-        !self.observers.ready.is_empty()
+    pub fn has_news(&self) -> bool {
+        self.observers.has_news
+    }
+
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        std::mem::take(&mut self.observers.changes)
     }
 
     pub fn next_ready_key(&mut self) -> Option<(Db, Box<[u8]>)> {
-        self.observers.ready.pop_front()
+        let Observers { has_news, ready, changes, .. } = &mut self.observers;
+        *has_news = !ready.is_empty() || !changes.is_empty();
+        ready.pop_front()
     }
 
     /// The oldest waiter that the key's value could serve.
@@ -83,7 +159,8 @@ impl Shard {
     }
 
     pub fn forget_departed(&mut self) {
-        let Observers { is_active, watches, waiters, .. } = &mut self.observers;
+        let Observers { is_active, wants_every_change, readers, watches, waiters, .. } =
+            &mut self.observers;
         watches.retain(|_, _, watches| {
             watches.retain(|watch| watch.strong_count() > 0);
             !watches.is_empty()
@@ -92,7 +169,8 @@ impl Shard {
             queue.retain(|waiter| waiter.is_waiting());
             !queue.is_empty()
         });
-        *is_active = !watches.is_empty() || !waiters.is_empty();
+        *is_active =
+            *wants_every_change || readers.total > 0 || !watches.is_empty() || !waiters.is_empty();
     }
 
     /// The one place that every change to a key passes through.
@@ -104,7 +182,22 @@ impl Shard {
         }
     }
 
-    /// The same, for a sampler, which knows an entry by its position.
+    /// An event that changes nothing by itself.
+    #[inline(always)]
+    pub(crate) fn remark(&mut self, db: Db, key: Key, class: EventClass, event: &'static str) {
+        if self.observers.wants_every_change {
+            let (name, event) = (key.name.into(), Some((class, event)));
+            self.observers.log(Change {
+                db,
+                name,
+                event,
+                readers: vec![],
+                is_first_for_key: false,
+            });
+        }
+    }
+
+    /// The same as `changed`, for a sampler, which knows an entry by its position.
     #[inline]
     pub(crate) fn changed_at(
         &mut self,
@@ -122,7 +215,7 @@ impl Shard {
 
     /// Announces that the contents of these databases are about to go, or to change places.
     pub(crate) fn replacing(&mut self, dbs: &[Db]) {
-        let Observers { watches, waiters, ready, .. } = &mut self.observers;
+        let Observers { has_news, watches, waiters, ready, .. } = &mut self.observers;
         let is_affected = |db: Db, key: Key| {
             let mut dicts = dbs.iter().filter_map(|db| self.dbs.get(usize::from(*db)));
             dbs.contains(&db) && dicts.any(|dict| dict.find(key).is_some())
@@ -132,5 +225,6 @@ impl Shard {
             ready.extend(is_affected(db, key).then(|| (db, key.name.into())));
             true
         });
+        *has_news |= !ready.is_empty();
     }
 }

@@ -17,6 +17,8 @@ pub enum EventClass {
     SortedSet,
     Expired,
     Evicted,
+    New,
+    Miss,
 }
 
 /// A key that has been looked up for writing, whether or not it exists.
@@ -132,8 +134,10 @@ impl Place<'_> {
     /// Counts the lookup as a hit or a miss, for a command that reads what it changes.
     #[inline]
     pub fn counted(self) -> Self {
-        let stats = &mut self.shard.stats;
-        *(if self.at.is_some() { &mut stats.hits } else { &mut stats.misses }) += 1;
+        match self.at {
+            Some(_) => self.shard.stats.hits += 1,
+            None => self.shard.miss(self.db, self.key),
+        }
         self
     }
 
@@ -143,6 +147,7 @@ impl Place<'_> {
         let at = write(dict, self.key, self.at);
         if self.at.replace(at).is_none() {
             dict.set_access(at, self.shard.access.of_new_key());
+            self.shard.remark(self.db, self.key, EventClass::New, "new");
         }
     }
 }

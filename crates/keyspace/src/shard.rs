@@ -4,7 +4,7 @@ use potsherd_store::{Dict, Entry, Key, KeyHasher, Position};
 use crate::collections::Thresholds;
 use crate::eviction::Evictor;
 use crate::observers::Observers;
-use crate::{Access, Place};
+use crate::{Access, EventClass, Place};
 
 /// A database's number.
 pub type Db = u16;
@@ -106,11 +106,17 @@ impl Shard {
     #[inline(always)]
     pub fn read(&mut self, db: Db, key: Key, touch: bool) -> Option<Entry<'_>> {
         let Some(at) = self.find(db, key, touch) else {
-            self.stats.misses += 1;
+            self.miss(db, key);
             return None;
         };
         self.stats.hits += 1;
         Some(self.dbs[usize::from(db)].get(at))
+    }
+
+    #[inline]
+    pub(crate) fn miss(&mut self, db: Db, key: Key) {
+        self.stats.misses += 1;
+        self.remark(db, key, EventClass::Miss, "keymiss");
     }
 
     /// Looks a key up without leaving any trace. An expired key is hidden, but stays.

@@ -183,6 +183,18 @@ impl<'a> Reply<'a> {
         self.output.insert(mark, format!("{}{len}\r\n", char::from(self.set_marker())).as_bytes());
     }
 
+    /// The header of a message that answers no request.
+    #[inline]
+    pub fn push(&mut self, len: usize) {
+        self.header(if self.protocol == Protocol::Resp2 { b'*' } else { b'>' }, len);
+    }
+
+    /// Replies that were written earlier.
+    #[inline]
+    pub fn encoded(&mut self, replies: &Output) {
+        self.output.append(replies, Mark::default(), replies.mark());
+    }
+
     pub fn map(&mut self, pairs: usize) {
         match self.protocol {
             Protocol::Resp2 => self.header(b'*', pairs * 2),

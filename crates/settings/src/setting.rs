@@ -89,7 +89,9 @@ macro_rules! settings {
                 help: concat!($($help),+).trim_ascii(),
                 access: $access,
                 form: || Syntax::<$type>::form(&$syntax),
-                set: |settings, text| $syntax.parse(text).map(|value| settings.$field = value),
+                set: |settings, text| {
+                    $syntax.amend(&settings.$field, text).map(|value| settings.$field = value)
+                },
                 show: |settings| $syntax.show(&settings.$field),
                 to_toml: |settings| $syntax.to_toml(&settings.$field),
             },)+]

@@ -29,6 +29,8 @@ pub enum BadValue {
     NotAFolder,
     #[error("argument must be UTF-8 text")]
     NotUtf8,
+    #[error("{0}")]
+    Other(&'static str),
     #[error("argument must be '{word}': {because}")]
     Unsupported { word: &'static str, because: &'static str },
 }
@@ -55,6 +57,11 @@ pub(crate) trait Syntax<T> {
     fn form(&self) -> Form;
 
     fn parse(&self, text: &str) -> Result<T, BadValue>;
+
+    /// The same, for text that may give only a part of the value.
+    fn amend(&self, _current: &T, text: &str) -> Result<T, BadValue> {
+        self.parse(text)
+    }
 
     /// The value as CONFIG GET prints it.
     fn show(&self, value: &T) -> String;

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use crate::bind::{Addresses, BindAddress};
 use crate::choices::{IoDriver, LogLevel, OneOf, Pinning, Policy};
+use crate::events::{EventLetters, KeyspaceEvents};
+use crate::output_limits::{LimitsByClass, OutputLimits};
 use crate::setting::Access::{Fixed, Live, Protected};
 use crate::setting::settings;
 use crate::syntax::{Clamped, Folder, GB, Integer, MB, Memory, Only, Password, YesNo};
@@ -130,6 +132,27 @@ settings! {
 
     /// Move the store's memory onto transparent huge pages as it fills, which speeds up lookups.
     "huge-pages" => huge_pages: bool = true, YesNo, Fixed;
+
+    /// Unsent output at which a client is cut off: at once at the first size, or after the seconds
+    /// at the second. `pubsub` also covers invalidations and MONITOR.
+    "client-output-buffer-limit" => client_output_buffer_limit: OutputLimits =
+        OutputLimits::default(), LimitsByClass, Live;
+
+    /// Which changes to keys are published, and whether by key (`K`), by event (`E`) or both.
+    "notify-keyspace-events" => notify_keyspace_events: KeyspaceEvents =
+        KeyspaceEvents::default(), EventLetters, Live;
+
+    /// Keys remembered for client-side caching, over all shards; 0 is no limit.
+    "tracking-table-max-keys" => tracking_table_max_keys: usize = 1_000_000, Integer(0..=i64::MAX), Live;
+
+    /// Microseconds from which a command goes in the slow log; -1 turns the log off.
+    "slowlog-log-slower-than" => slowlog_log_slower_than: i64 = 10_000, Integer(-1..=i64::MAX), Live;
+
+    /// Entries kept in the slow log.
+    "slowlog-max-len" => slowlog_max_len: usize = 128, Integer(0..=i64::MAX), Live;
+
+    /// Milliseconds from which a command counts as a spike for `LATENCY LATEST`; 0 is never.
+    "latency-monitor-threshold" => latency_monitor_threshold: u64 = 0, Integer(0..=i64::MAX), Live;
 
     /// Times a second that background work, such as sampled expiry, runs.
     "hz" => hz: u32 = 10, Clamped { accepted: Integer(0..=INT_MAX), min: 1, max: 500 }, Live;

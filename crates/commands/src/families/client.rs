@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use potsherd_resp::parse_integer;
 
 use super::server::help;
+use super::tracking::redirection;
 use crate::error::quoted;
 use crate::prelude::*;
 use crate::{Client, Letter, Mail, ReplyMode, Table};
@@ -39,6 +40,8 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("7.2.0", "(ON | OFF)", "Keeps this connection's reads from counting for eviction."),
     Command::new("client|unblock", -3, unblock).session().with(Flags::ADMIN)
         .doc("5.0.0", "id [TIMEOUT | ERROR]", "Ends another connection's blocking command."),
+    Command::new("client|no-evict", 3, no_evict).session().with(Flags::ADMIN)
+        .doc("7.0.0", "(ON | OFF)", "Spares this connection when clients are dropped for memory."),
     help("client|help"),
 ];
 
@@ -63,14 +66,25 @@ fn describe(cx: &Context, client: &Client) -> String {
     let (profile, peer) = (client.profile(), client.peer);
     let command = client.last_command.load(Relaxed).checked_sub(1);
     let (input, output) = (client.input_bytes.load(Relaxed), client.output_bytes.load(Relaxed));
-    let queued = client.queued.load(Relaxed);
-    let flags = [(queued >= 0, 'x'), (profile.is_blocked(), 'b'), (profile.no_touch, 'T')];
+    let (queued, tracking) = (client.queued.load(Relaxed), profile.tracking.as_ref());
+    let [channels, patterns, sharded] = profile.subscriptions;
+    let flags = [
+        (profile.is_monitor, 'O'),
+        (profile.is_subscribed(), 'P'),
+        (queued >= 0, 'x'),
+        (profile.is_blocked(), 'b'),
+        (tracking.is_some(), 't'),
+        (tracking.is_some_and(|tracking| tracking.is_redirect_broken), 'R'),
+        (tracking.is_some_and(|tracking| tracking.broadcast), 'B'),
+        (profile.no_evict, 'e'),
+        (profile.no_touch, 'T'),
+    ];
     let flags: String = flags.iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
     format!(
-        "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub=0 psub=0 ssub=0 \
-         multi={queued} watch={} qbuf={input} qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 \
-         omem={output} tot-mem={} events=r cmd={} user=default redir=-1 resp={} lib-name={} \
-         lib-ver={} io-thread={}\n",
+        "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub={channels} \
+         psub={patterns} ssub={sharded} multi={queued} watch={} qbuf={input} qbuf-free=0 \
+         argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem={output} tot-mem={} events=r cmd={} \
+         user=default redir={} resp={} lib-name={} lib-ver={} io-thread={}\n",
         client.address.id,
         peer.remote,
         peer.local,
@@ -83,6 +97,7 @@ fn describe(cx: &Context, client: &Client) -> String {
         profile.watched_keys,
         input + output + size_of::<Client>(),
         command.map_or("NULL", |id| Table::get().commands()[id].name),
+        redirection(tracking),
         profile.protocol as u8,
         profile.library,
         profile.library_version,
@@ -103,8 +118,9 @@ fn info(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
 
 fn keep_type(clients: &mut Vec<Arc<Client>>, name: &[u8]) -> Result {
     match &*name.to_ascii_lowercase() {
-        b"normal" => {}
-        b"master" | b"replica" | b"slave" | b"pubsub" => clients.clear(),
+        b"normal" => clients.retain(|client| !client.profile().is_subscribed()),
+        b"pubsub" => clients.retain(|client| client.profile().is_subscribed()),
+        b"master" | b"replica" | b"slave" => clients.clear(),
         _ => return Err(Error::Worded(format!("Unknown client type '{}'", quoted(name)))),
     }
     Ok(())
@@ -184,11 +200,7 @@ fn apply_filters(cx: &Context, mut filters: Args, clients: &mut Vec<Arc<Client>>
 
 fn unblock(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let error = match args.skip(1).next_word().as_deref() {
-        _ if args.len() > 2 => {
-            return Err(Error::Plain(
-                "unknown subcommand or wrong number of arguments for 'unblock'. Try CLIENT HELP.",
-            ));
-        }
+        _ if args.len() > 2 => return cx.allow_at_most(2, args),
         None | Some(b"TIMEOUT") => None,
         Some(b"ERROR") => Some(Error::Coded("UNBLOCKED client unblocked via CLIENT UNBLOCK")),
         _ => return Err(Error::Plain("CLIENT UNBLOCK reason should be TIMEOUT or ERROR")),
@@ -248,6 +260,12 @@ pub(super) fn on_or_off(args: &Args) -> Result<bool> {
 
 fn no_touch(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     cx.session().touch = !on_or_off(args)?;
+    reply.ok();
+    Ok(())
+}
+
+fn no_evict(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    cx.session().no_evict = on_or_off(args)?;
     reply.ok();
     Ok(())
 }

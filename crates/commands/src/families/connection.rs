@@ -11,9 +11,11 @@ use crate::prelude::*;
 
 const BEFORE_AUTH: Flags = Flags::NO_AUTH.union(Flags::ALLOW_BUSY).union(Flags::FAST);
 
+const ALWAYS_RUNS: Flags = Flags::NEVER_QUEUED.union(Flags::WHILE_SUBSCRIBED);
+
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("ping", -1, ping).fast()
+    Command::new("ping", -1, ping).fast().with(Flags::WHILE_SUBSCRIBED)
         .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
         .doc("1.0.0", "[message]", "Replies PONG, or with the message."),
     Command::new("echo", 2, ping).anytime().fast()
@@ -25,14 +27,20 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("1.0.0", "[username] password", "Proves that the client knows the password."),
     Command::new("select", 2, select).anytime().fast().route(Route::Session)
         .doc("1.0.0", "index", "Chooses the database for later commands."),
-    Command::new("reset", 1, reset).session().with(BEFORE_AUTH).with(Flags::NEVER_QUEUED)
+    Command::new("reset", 1, reset).session().with(BEFORE_AUTH).with(ALWAYS_RUNS)
         .doc("6.2.0", "", "Makes the connection as it was when it opened."),
-    Command::new("quit", -1, quit).session().with(BEFORE_AUTH).with(Flags::NEVER_QUEUED)
+    Command::new("quit", -1, quit).session().with(BEFORE_AUTH).with(ALWAYS_RUNS)
         .doc("1.0.0", "", "Ends the connection after its replies."),
 ];
 
 fn ping(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let only_listens = cx.session.as_ref().is_some_and(|session| session.only_listens());
     match args.len() {
+        0 | 1 if only_listens && cx.command.name == "ping" => {
+            reply.array(2);
+            reply.bulk("pong");
+            reply.bulk(args.get(0).unwrap_or_default());
+        }
         0 => reply.status("PONG"),
         1 => reply.bulk(args.at(0)),
         _ => return Err(cx.wrong_arity()),
@@ -124,8 +132,9 @@ fn select(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn reset(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
-    let settings = cx.settings;
+    let (server, settings) = (cx.server, cx.settings);
     let session = cx.session();
+    session.leave(server);
     session.client.profile().name.clear();
     *session = Session::new(session.client.clone(), settings);
     reply.status("RESET");

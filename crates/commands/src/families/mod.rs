@@ -6,16 +6,22 @@ mod connection;
 mod hashes;
 mod keys;
 mod lists;
+mod pause;
+mod pubsub;
 mod scripting;
 mod sequence;
 mod server;
 mod sets;
 mod sorted_sets;
 mod strings;
+mod tracking;
 mod transactions;
 
+pub use pause::Pause;
 pub(crate) use scripting::ScriptCache;
 pub use scripting::{LongRuns, Overseer, Source};
+pub(crate) use server::SlowLog;
+pub(crate) use tracking::{Invalidation, Tracking};
 pub use transactions::Transaction;
 pub(crate) use transactions::Watch;
 
@@ -44,7 +50,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     Family {
         group: "connection",
         categories: Categories::CONNECTION,
-        files: &[connection::COMMANDS, client::COMMANDS],
+        files: &[connection::COMMANDS, client::COMMANDS, pause::COMMANDS, tracking::COMMANDS],
     },
     Family {
         group: "transactions",
@@ -52,5 +58,6 @@ pub(crate) const FAMILIES: &[Family] = &[
         files: &[transactions::COMMANDS],
     },
     Family { group: "scripting", categories: Categories::SCRIPTING, files: &[scripting::COMMANDS] },
+    Family { group: "pubsub", categories: Categories::empty(), files: &[pubsub::COMMANDS] },
     Family { group: "server", categories: Categories::empty(), files: server::FILES },
 ];

@@ -92,7 +92,13 @@ fn multi(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-fn exec(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+fn show_monitors(cx: &mut Context, command: &Command, args: &Args) {
+    cx.session
+        .as_ref()
+        .inspect(|session| session.show_monitors(cx.server, command, args, cx.outbox));
+}
+
+fn exec(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let transaction = cx.session().transaction.take().ok_or(Error::Plain("EXEC without MULTI"))?;
     let watch = cx.session().watch.take();
     if transaction.is_doomed {
@@ -108,10 +114,13 @@ fn exec(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
     }
     reply.array(transaction.commands.len());
     for (command, range) in &transaction.commands {
-        cx.call(command, &transaction.args.part(range.clone(), hasher), reply);
+        let args = transaction.args.part(range.clone(), hasher);
+        show_monitors(cx, command, &args);
+        cx.call(command, &args, reply);
         (cx.db, cx.touch) = (cx.session().db, cx.session().touch);
     }
     cx.counters.add(Counter::Commands, transaction.commands.len());
+    show_monitors(cx, cx.command, args);
     Ok(())
 }
 

@@ -5,25 +5,17 @@ use std::sync::atomic::{AtomicIsize, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use potsherd_keyspace::{Db, Waiter as _};
-use potsherd_resp::Protocol;
+use potsherd_resp::{Protocol, Reply};
 use potsherd_settings::Settings;
 
-use crate::families::Watch;
-use crate::{Transaction, Waiter};
+use super::channels::Subscriptions;
+use crate::families::{Tracking, Watch};
+use crate::{ClientAddress, Letter, Mail, Server, Transaction, Waiter};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Peer {
     pub remote: SocketAddr,
     pub local: SocketAddr,
-    pub descriptor: i32,
-}
-
-/// Where to send a connection's mail. Its id tells it from later users of the same slot.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ClientAddress {
-    pub id: u64,
-    pub core: usize,
-    pub slot: usize,
     pub descriptor: i32,
 }
 
@@ -50,11 +42,20 @@ pub(crate) struct Profile {
     pub(crate) db: Db,
     pub(crate) protocol: Protocol,
     pub(crate) no_touch: bool,
+    pub(crate) no_evict: bool,
+    pub(crate) is_monitor: bool,
+    /// How many, by topic.
+    pub(crate) subscriptions: [usize; 3],
+    pub(crate) tracking: Option<Tracking>,
     pub(crate) watched_keys: usize,
     pub(crate) waiter: Option<Arc<Waiter>>,
 }
 
 impl Profile {
+    pub(crate) fn is_subscribed(&self) -> bool {
+        self.subscriptions != [0; 3]
+    }
+
     pub(crate) fn is_blocked(&self) -> bool {
         self.waiter.as_ref().is_some_and(|waiter| waiter.is_waiting())
     }
@@ -103,6 +104,10 @@ pub struct Session {
     pub closing: bool,
     pub transaction: Option<Box<Transaction>>,
     pub(crate) watch: Option<Box<Watch>>,
+    pub(crate) subscriptions: Option<Box<Subscriptions>>,
+    pub(crate) tracking: Option<Box<Tracking>>,
+    pub is_monitor: bool,
+    pub no_evict: bool,
 }
 
 impl Session {
@@ -117,6 +122,10 @@ impl Session {
             closing: false,
             transaction: None,
             watch: None,
+            subscriptions: None,
+            tracking: None,
+            is_monitor: false,
+            no_evict: false,
         }
     }
 
@@ -125,12 +134,14 @@ impl Session {
         self.authenticated || settings.requirepass.is_empty()
     }
 
-    /// Takes the session away for a batch that may pause. What stays can still receive mail.
+    /// Takes the session away for a batch that may pause. Mail waits for the batch to end.
     pub fn lend(&mut self) -> Self {
         Self {
             client: self.client.clone(),
             transaction: self.transaction.take(),
             watch: self.watch.take(),
+            subscriptions: self.subscriptions.take(),
+            tracking: self.tracking.take(),
             ..*self
         }
     }
@@ -139,10 +150,39 @@ impl Session {
         *self = Self { closing: self.closing || lent.closing, ..lent };
     }
 
+    /// Withdraws from everything that would send it mail.
+    pub fn leave(&mut self, server: &Server) {
+        self.end_transaction();
+        self.unsubscribe_from_all(server);
+        self.stop_tracking(server);
+        if std::mem::take(&mut self.is_monitor) {
+            server.monitors.set(self.client.address, None);
+        }
+    }
+
+    /// Writes out a letter that is for the client itself, unless it is no longer wanted.
+    /// Returns any mail to pass on.
+    #[inline]
+    pub fn read_out(&mut self, letter: Letter, server: &Server, reply: &mut Reply) -> Option<Mail> {
+        match letter {
+            Letter::Unblock(replies) if self.replies != ReplyMode::Off => reply.encoded(&replies),
+            Letter::Message(message) if self.subscriptions.as_ref()?.wants(&message) => {
+                message.write(reply)
+            }
+            Letter::Invalidate(notice) => return self.invalidate(notice, server, reply),
+            Letter::Monitor(line) if self.is_monitor => reply.status(line),
+            _ => {}
+        }
+        None
+    }
+
     /// Shows other connections what a command has changed.
     pub fn publish(&self) {
         let mut profile = self.client.profile();
         (profile.db, profile.protocol, profile.no_touch) = (self.db, self.protocol, !self.touch);
         profile.watched_keys = self.watch.as_ref().map_or(0, |watch| watch.keys.len());
+        (profile.no_evict, profile.is_monitor) = (self.no_evict, self.is_monitor);
+        profile.subscriptions = self.subscription_counts();
+        profile.tracking = self.tracking.as_deref().cloned();
     }
 }

@@ -1,5 +1,14 @@
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+use super::command_stats::CommandStats;
+use super::server::lock;
+use crate::{Command, Error, Table};
+
+/// Scripts can make up error codes, so only this many are counted apart.
+const MAX_ERROR_CODES: usize = 128;
 
 #[derive(Clone, Copy)]
 pub enum Counter {
@@ -10,26 +19,56 @@ pub enum Counter {
     EvictedScripts,
     BytesIn,
     BytesOut,
+    OutputLimitDisconnections,
     QueryLimitDisconnections,
 }
 
 const COUNTERS: usize = Counter::QueryLimitDisconnections as usize + 1;
 
 /// One core's statistics. It adds to them in bulk, and any core may read them.
-#[derive(Default)]
-pub struct Counters([AtomicU64; COUNTERS]);
+pub struct Counters {
+    totals: [AtomicU64; COUNTERS],
+    /// By id.
+    commands: Box<[CommandStats]>,
+    pub(super) errors: Mutex<BTreeMap<String, u64>>,
+}
+
+impl Default for Counters {
+    fn default() -> Self {
+        let commands = Table::get().commands().iter().map(|_| CommandStats::default()).collect();
+        Self { totals: Default::default(), commands, errors: Mutex::default() }
+    }
+}
 
 impl Counters {
+    #[inline(always)]
+    pub fn of(&self, command: &Command) -> &CommandStats {
+        &self.commands[usize::from(command.id)]
+    }
+
+    #[cold]
+    pub fn count_error(&self, error: &Error) {
+        self.add(Counter::Errors, 1);
+        let code =
+            error.to_string().chars().take_while(char::is_ascii_alphanumeric).take(32).collect();
+        let mut errors = lock(&self.errors);
+        if errors.len() < MAX_ERROR_CODES || errors.contains_key(&code) {
+            *errors.entry(code).or_default() += 1;
+        }
+    }
+
     #[inline]
     pub fn add(&self, counter: Counter, amount: usize) {
-        self.0[counter as usize].fetch_add(amount as u64, Relaxed);
+        self.totals[counter as usize].fetch_add(amount as u64, Relaxed);
     }
 
     pub(crate) fn get(&self, counter: Counter) -> u64 {
-        self.0[counter as usize].load(Relaxed)
+        self.totals[counter as usize].load(Relaxed)
     }
 
     pub(crate) fn reset(&self) {
-        self.0.iter().for_each(|counter| counter.store(0, Relaxed));
+        self.totals.iter().for_each(|counter| counter.store(0, Relaxed));
+        self.commands.iter().for_each(CommandStats::reset);
+        lock(&self.errors).clear();
     }
 }

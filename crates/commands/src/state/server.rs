@@ -6,9 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use crossbeam_utils::CachePadded;
 use potsherd_settings::Settings;
 
-use super::{Client, ClientAddress, Counter, Counters, Host, Peer};
-use crate::Placement;
+use super::channels::Channels;
+use super::command_stats::CommandSummary;
+use super::roster::Roster;
+use super::{Client, Counter, Counters, Host, Peer};
+use crate::families::SlowLog;
 use crate::families::{LongRuns, ScriptCache};
+use crate::{ClientAddress, Command, Placement};
 
 /// The counters whose rates INFO reports, over about this many milliseconds.
 const RATED: [Counter; 3] = [Counter::Commands, Counter::BytesIn, Counter::BytesOut];
@@ -27,6 +31,14 @@ pub struct Server {
     pub spanning_waiters: CachePadded<AtomicUsize>,
     pub(crate) scripts: ScriptCache,
     pub long_runs: LongRuns,
+    pub(crate) channels: Channels,
+    pub(crate) monitors: Roster,
+    /// Every connection that tracks keys, and the prefixes of those that track by prefix.
+    pub(crate) trackers: Roster,
+    pub(crate) prefixes: Roster<Box<[u8]>>,
+    /// By kind of pause.
+    pub(crate) paused_until: [AtomicU64; 2],
+    slow_log: Mutex<SlowLog>,
     settings: Mutex<Arc<Settings>>,
     settings_version: AtomicU64,
     counters: Vec<CachePadded<Counters>>,
@@ -35,7 +47,7 @@ pub struct Server {
     last_client_id: AtomicU64,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("a panic ends the process")
 }
 
@@ -47,6 +59,12 @@ impl Server {
             peak_memory: 0.into(),
             client_bytes: CachePadded::default(),
             spanning_waiters: CachePadded::default(),
+            channels: Channels::default(),
+            monitors: Roster::default(),
+            trackers: Roster::default(),
+            prefixes: Roster::default(),
+            paused_until: Default::default(),
+            slow_log: Mutex::default(),
             scripts: ScriptCache::new(),
             long_runs: LongRuns::default(),
             settings: Mutex::new(Arc::new(settings)),
@@ -82,6 +100,22 @@ impl Server {
 
     pub(crate) fn total(&self, counter: Counter) -> u64 {
         self.counters.iter().map(|counters| counters.get(counter)).sum()
+    }
+
+    pub(crate) fn summary(&self, command: &Command) -> CommandSummary {
+        CommandSummary::of(self.counters.iter().map(|counters| counters.of(command)))
+    }
+
+    pub(crate) fn errors_by_code(&self) -> BTreeMap<String, u64> {
+        let mut totals = BTreeMap::new();
+        for (code, count) in self.counters.iter().flat_map(|core| lock(&core.errors).clone()) {
+            *totals.entry(code).or_default() += count;
+        }
+        totals
+    }
+
+    pub(crate) fn slow_log(&self) -> MutexGuard<'_, SlowLog> {
+        lock(&self.slow_log)
     }
 
     pub(crate) fn reset_statistics(&self) {

@@ -55,9 +55,9 @@ impl Core<'_> {
             self.chores.is_lent = true;
             return;
         };
-        shard.set_time(time.millis());
+        self.worker.prepare(shard, time);
         self.chores.is_pending[chore as usize] = match chore {
-            Chore::Expire => shard.expire_some(),
+            Chore::Expire => self.worker.pause.is_none() && shard.expire_some(),
             Chore::Reclaim => shard.reclaim_some(),
             Chore::Evict => {
                 engine.budget.review(shard, self.worker.limit);
@@ -65,10 +65,10 @@ impl Core<'_> {
             }
             Chore::Forget => {
                 shard.forget_departed();
-                false
+                shard.limit_readers(engine.server.tracked_keys_per_shard(&self.worker.settings))
             }
         };
-        engine.budget.settle(shard, self.worker.limit);
+        self.worker.settle(std::slice::from_mut(shard), time);
         station.time = time;
         drop(station);
         self.worker.relieve_pressure();
@@ -106,6 +106,9 @@ impl Core<'_> {
         let idle = self.connections.iter().filter(|(_, connection)| {
             now.saturating_sub(connection.session.client.last_active.load(Relaxed)) > timeout
                 && connection.waiter().is_none()
+                && !connection.is_ready
+                && !connection.session.is_subscribed()
+                && !connection.session.is_monitor
         });
         for slot in idle.map(|(slot, _)| slot).collect::<Vec<_>>() {
             self.broken(slot);

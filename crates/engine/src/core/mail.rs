@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use potsherd_commands::{Letter, Mail};
+use potsherd_commands::{Counter, Letter, Mail};
+use potsherd_resp::Reply;
+use potsherd_settings::OutputLimit;
 
 use super::Core;
+use crate::router::Notice;
 
 impl Core<'_> {
     pub(super) fn deliver_mail(&mut self, Mail { to, letter }: Mail) {
@@ -21,12 +24,39 @@ impl Core<'_> {
                 self.timeouts.extend(waiter.deadline.map(|deadline| (deadline, to.slot)));
                 connection.set_waiter(Some(waiter));
             }
-            (Letter::Unblock(reply), Some(connection)) => {
-                connection.push(&reply);
-                self.end_wait(to.slot);
+            (letter, Some(connection)) if connection.is_busy => {
+                return connection.held.push(letter);
             }
+            (letter, Some(_)) => self.read_out(to.slot, letter),
         }
         self.attend(to.slot);
+    }
+
+    #[inline]
+    pub(super) fn read_out(&mut self, slot: usize, letter: Letter) {
+        let limits = &self.worker.settings.client_output_buffer_limit;
+        let is_reply = matches!(letter, Letter::Unblock(_));
+        let limit = if is_reply { limits.normal } else { limits.pubsub };
+        if is_reply {
+            self.end_wait(slot);
+        }
+        let (engine, connection) = (self.worker.engine, &mut self.connections[slot]);
+        if connection.is_ending() {
+            return;
+        }
+        let mut reply = Reply::new(&mut connection.output, connection.session.protocol);
+        if let Some(mail) = connection.session.read_out(letter, &engine.server, &mut reply) {
+            engine.router.send(mail.to.core, Notice::Mail(vec![mail]));
+        }
+        self.limit_output(slot, limit);
+    }
+
+    #[inline]
+    pub(super) fn limit_output(&mut self, slot: usize, limit: OutputLimit) {
+        if self.connections[slot].exceeds(limit, self.worker.now.millis()) {
+            self.worker.counters().add(Counter::OutputLimitDisconnections, 1);
+            self.connections[slot].abort();
+        }
     }
 
     /// Makes sure that no shard will serve the connection, and forgets its timeout.

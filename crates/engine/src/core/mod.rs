@@ -28,6 +28,7 @@ const PASSES: usize = 8;
 const UNAUTHENTICATED_BACKLOG: usize = 1 << 20;
 /// How soon a write that is waiting for memory tries again.
 const STARVED_RETRY: Duration = Duration::from_micros(100);
+const PAUSED_RETRY: Duration = Duration::from_millis(2);
 /// Changes in the size of clients' buffers are published once they add up to this.
 const BUFFER_REPORT_STEP: usize = 32 << 10;
 
@@ -144,7 +145,7 @@ impl<'e> Core<'e> {
         self.end_wait(slot);
         let mut connection = self.connections.remove(slot);
         connection.abort();
-        connection.session.end_transaction();
+        connection.session.leave(&self.worker.engine.server);
         connection.sending = 0;
         self.buffer_growth += connection.recount() - CONNECTION_BYTES;
         self.worker.engine.server.unregister(connection.session.client.address.id);
@@ -195,7 +196,8 @@ impl<'e> Core<'e> {
             return None;
         }
         let next_event = self.until_next_tick().min(self.until_next_timeout());
-        is_idle.then_some(if self.starved.is_empty() { next_event } else { STARVED_RETRY })
+        let retry = if self.worker.pause.is_some() { PAUSED_RETRY } else { STARVED_RETRY };
+        is_idle.then_some(if self.starved.is_empty() { next_event } else { retry })
     }
 
     pub fn woke(&mut self) {

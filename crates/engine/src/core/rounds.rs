@@ -158,7 +158,15 @@ impl Core<'_> {
                 stitch(&self.in_flight[id], &batch, &mut connection.output);
             }
             connection.adapt_allowance(batch.cost, connection.output.len() - before);
-            connection.end_batch();
+            connection.is_busy = false;
+            let held = std::mem::take(&mut connection.held);
+            if !connection.session.is_subscribed() {
+                self.limit_output(
+                    batch.slot,
+                    self.worker.settings.client_output_buffer_limit.normal,
+                );
+            }
+            held.into_iter().for_each(|letter| self.read_out(batch.slot, letter));
             self.attend(batch.slot);
         }
         self.in_flight[id].batches = batches;

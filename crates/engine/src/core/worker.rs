@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use potsherd_commands::{
-    Args, ClientAddress, Command, Context, Counters, Mail, Overseer, Session, Table,
+    Args, ClientAddress, Command, Context, Counters, Mail, Overseer, Pause, Session, Table,
 };
 use potsherd_keyspace::Shard;
 use potsherd_resp::{Output, Reply};
@@ -34,7 +34,8 @@ pub(crate) struct Worker<'e> {
     pub(crate) credit: usize,
     /// Commands that have yet to be added to the shared count.
     pub(crate) commands: usize,
-    outbox: Vec<Mail>,
+    pub(crate) outbox: Vec<Mail>,
+    pub(crate) pause: Option<Pause>,
     /// Whether a script is paused on any core.
     pub(crate) sees_long_scripts: bool,
     pub(super) coroutines: Coroutines,
@@ -55,6 +56,7 @@ impl<'e> Worker<'e> {
             credit: 0,
             commands: 0,
             outbox: Vec::new(),
+            pause: None,
             sees_long_scripts: false,
             coroutines: Coroutines::default(),
             overseer: None,
@@ -78,6 +80,7 @@ impl<'e> Worker<'e> {
             (self.settings_version, self.settings) = (version, server.settings());
         }
         self.sees_long_scripts = server.long_runs.has_any();
+        self.pause = server.pause(self.now.millis());
         self.limit = Limit::of(server, self.settings.maxmemory);
     }
 
@@ -115,8 +118,8 @@ impl<'e> Worker<'e> {
         let Engine { budget, router, .. } = self.engine;
         let Some(shard) = budget.next_to_evict(self.limit) else { return };
         if shard != self.index && router.is_asleep(shard) {
-            if let Some(shard) = &mut router.station(shard).shard {
-                budget.settle(shard, self.limit);
+            if let Station { shard: Some(shard), time } = &mut *router.station(shard) {
+                self.settle(std::slice::from_mut(shard), *time);
             }
             budget.next_to_evict(self.limit).inspect(|shard| router.ring(*shard));
         }
@@ -199,8 +202,8 @@ impl<'e> Worker<'e> {
     ) {
         let mut cx = self.context(&mut [], self.now);
         (cx.client, cx.db, cx.session) = (session.client.address, session.db, Some(session));
+        cx.may_block = true;
         command.execute(&mut cx, args, reply);
-        self.post_mail();
     }
 
     pub(super) fn run_jobs(
@@ -212,14 +215,14 @@ impl<'e> Worker<'e> {
         sessions: Option<&mut dyn Sessions>,
     ) {
         self.refresh_settings();
-        shards.iter_mut().for_each(|shard| shard.set_time(now.millis()));
+        shards.iter_mut().for_each(|shard| self.prepare(shard, now));
         let Part { jobs, output, ends, .. } = part;
         ends.reserve(jobs.len());
         let mut unit = 0;
         let mut run = |cx: &mut Context, job: &Job| {
             // Blocked clients are served between commands, and never within a transaction.
-            if std::mem::replace(&mut unit, job.base) != job.base && cx.has_ready_keys() {
-                cx.serve_waiters();
+            if std::mem::replace(&mut unit, job.base) != job.base && cx.has_news() {
+                cx.spread_news();
             }
             run_job(cx, requests, job, output);
             ends.push(output.mark());
@@ -227,21 +230,41 @@ impl<'e> Worker<'e> {
         match sessions {
             None => run_prefetching(&mut self.context(shards, now), requests, jobs, run),
             Some(sessions) => {
-                for job in jobs {
+                let mut client = ClientAddress::default();
+                for job in &*jobs {
                     let slot = requests.callers[usize::from(job.batch)].client.slot;
-                    let session = sessions.of(slot);
-                    run(&mut Context { session, ..self.context(shards, now) }, job);
+                    let mut cx =
+                        Context { session: sessions.of(slot), client, ..self.context(shards, now) };
+                    run(&mut cx, job);
+                    client = cx.client;
                     sessions.of(slot).inspect(|session| session.publish());
                 }
             }
         }
-        let mut cx = self.context(shards, now);
-        if cx.has_ready_keys() {
-            cx.serve_waiters();
-        }
+        let author = jobs.last().map(|job| requests.callers[usize::from(job.batch)].client);
+        self.spread_news(shards, now, author.unwrap_or_default());
         self.refresh_settings();
+        self.settle(shards, now);
+    }
+
+    #[inline]
+    pub(super) fn prepare(&self, shard: &mut Shard, now: Stamp) {
+        shard.set_time(now.millis());
+        shard.note_every_change(self.engine.server.wants_every_change(&self.settings));
+    }
+
+    /// Ends a spell of work on some shards. Their mail goes out before anyone else can use them.
+    pub(super) fn settle(&mut self, shards: &mut [Box<Shard>], now: Stamp) {
         shards.iter_mut().for_each(|shard| self.engine.budget.settle(shard, self.limit));
+        self.spread_news(shards, now, ClientAddress::default());
         self.post_mail();
+    }
+
+    #[inline]
+    fn spread_news(&mut self, shards: &mut [Box<Shard>], now: Stamp, client: ClientAddress) {
+        if shards.iter().any(|shard| shard.has_news()) {
+            Context { client, ..self.context(shards, now) }.spread_news();
+        }
     }
 
     fn context<'a>(&'a mut self, shards: &'a mut [Box<Shard>], now: Stamp) -> Context<'a> {
@@ -256,6 +279,8 @@ impl<'e> Worker<'e> {
             command: &self.table.commands()[0],
             client: ClientAddress::default(),
             may_block: false,
+            tracks_reads: false,
+            times_all: (0..1000).contains(&self.settings.slowlog_log_slower_than),
             wait: None,
             db: 0,
             touch: true,
@@ -264,9 +289,11 @@ impl<'e> Worker<'e> {
     }
 
     /// Sends each core its mail in one notice.
-    fn post_mail(&mut self) {
+    #[inline]
+    pub(crate) fn post_mail(&mut self) {
         while let Some(core) = self.outbox.first().map(|mail| mail.to.core) {
-            let mail = self.outbox.extract_if(.., |mail| mail.to.core == core).collect();
+            let mut mail = std::mem::take(&mut self.outbox);
+            self.outbox.extend(mail.extract_if(.., |mail| mail.to.core != core));
             self.engine.router.send(core, Notice::Mail(mail));
         }
     }
@@ -298,6 +325,7 @@ fn run_job(cx: &mut Context, requests: &Requests, job: &Job, output: &mut Output
     );
     (cx.client, cx.db, cx.touch, cx.may_block) =
         (caller.client, caller.db, caller.touch, job.may_block);
+    cx.tracks_reads = caller.tracks_reads;
     job.command.execute(cx, &args, &mut Reply::new(output, caller.protocol));
 }
 

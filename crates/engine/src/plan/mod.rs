@@ -1,6 +1,7 @@
 //! Turns a connection's input into a batch of jobs, each on the shard that it needs.
 
 mod route;
+mod screen;
 mod script;
 mod transaction;
 
@@ -8,7 +9,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::atomic::Ordering::Relaxed;
 
 use potsherd_commands::{
-    Args, Command, Counter, Error, Flags, OwnedArgs, Placement, ReplyMode, Route, Session,
+    Args, Command, Error, Flags, OwnedArgs, Placement, ReplyMode, Route, Session,
 };
 use potsherd_resp::{Limits, Output, Parsed, Parser, Reply};
 
@@ -65,6 +66,9 @@ struct Planner<'a, 'e> {
     /// The shard of the latest job. A command that needs none goes there too.
     last_shard: Option<usize>,
     last_command: Option<&'static Command>,
+    is_screened: bool,
+    /// Whether the batch is the one that CLIENT CACHING spoke of.
+    uses_exception: bool,
     commands: usize,
     cost: usize,
 }
@@ -84,9 +88,12 @@ pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Conn
         first_piece,
         last_shard: None,
         last_command: None,
+        is_screened: false,
+        uses_exception: false,
         commands: 0,
         cost: 0,
     };
+    planner.is_screened = planner.needs_screening();
     let stop = loop {
         let flow = planner.take_next(parser);
         let is_full = planner.cost >= *allowance
@@ -115,7 +122,7 @@ impl Planner<'_, '_> {
     #[inline(always)]
     fn limits(&self) -> Limits {
         let settings = &self.worker.settings;
-        let authenticated = self.session.is_authenticated(settings);
+        let authenticated = !self.is_screened || self.session.is_authenticated(settings);
         Limits { max_bulk: settings.proto_max_bulk_len as usize, authenticated }
     }
 
@@ -178,6 +185,11 @@ impl Planner<'_, '_> {
             Ok(command) => self.take_command(command, request)?,
             Err(_) if is_http(name) => return Break(Stop::Abort),
             Err(error) if name.eq_ignore_ascii_case(b"exec") => self.refuse_exec(error),
+            Err(error @ Error::Arity(name))
+                if let Some(command) = self.worker.table.find(name.as_bytes()) =>
+            {
+                self.reject(command, error)
+            }
             Err(error) => self.refuse(error),
         }
         let skips = self.session.replies == ReplyMode::SkipNext && !self.is_empty();
@@ -186,21 +198,19 @@ impl Planner<'_, '_> {
 
     #[inline(always)]
     fn take_command(&mut self, command: &'static Command, request: &Request) -> Flow {
-        let flags = command.flags;
-        if !self.session.is_authenticated(&self.worker.settings) && !flags.contains(Flags::NO_AUTH)
-        {
-            self.refuse(Error::NoAuth);
-            return Continue(());
-        }
         let args = request.spans.start + usize::from(command.name_len)..request.spans.end;
-        if self.worker.sees_long_scripts
-            && !self.passes_long_scripts(command, request, args.clone())?
-        {
-            return Continue(());
+        match self.is_screened {
+            true => self.take_screened(command, request, args),
+            false => self.accept(command, request, args),
         }
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, command: &'static Command, request: &Request, args: Range<usize>) -> Flow {
+        let flags = command.flags;
         let memory = self.memory_for(command, request);
         if !self.has_room(memory)? {
-            self.refuse(Error::OutOfMemory);
+            self.reject(command, Error::OutOfMemory);
             return Continue(());
         }
         if self.session.transaction.is_some() && !flags.contains(Flags::NEVER_QUEUED) {
@@ -236,6 +246,7 @@ impl Planner<'_, '_> {
     fn count(&mut self, command: &'static Command) {
         self.last_command = Some(command);
         self.commands += 1;
+        self.worker.counters().of(command).count_call();
         self.cost += if command.flags.contains(Flags::LONG_REPLY) { LONG_REPLY_COST } else { 1 };
     }
 
@@ -288,8 +299,12 @@ impl Planner<'_, '_> {
         let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
         let mut reply = Reply::new(self.output, self.session.protocol);
         self.worker.run_directly(command, &args, self.session, &mut reply);
-        self.session.publish();
+        if !command.flags.contains(Flags::MAY_REPLICATE) {
+            self.session.publish();
+            self.is_screened = self.needs_screening();
+        }
         let is_muted = match before {
+            _ if command.flags.contains(Flags::PUSHES) => false,
             ReplyMode::On => false,
             ReplyMode::Off => self.session.replies == ReplyMode::Off,
             ReplyMode::SkipNext => command.name != "client|reply",
@@ -301,8 +316,14 @@ impl Planner<'_, '_> {
     }
 
     #[cold]
+    fn reject(&mut self, command: &Command, error: Error) {
+        self.worker.counters().of(command).count_rejection();
+        self.refuse(error);
+    }
+
+    #[cold]
     fn refuse(&mut self, error: Error) {
-        self.worker.counters().add(Counter::Errors, 1);
+        self.worker.counters().count_error(&error);
         self.round.add_reply(self.session.protocol, |reply| reply.error(error));
         self.session.transaction.iter_mut().for_each(|transaction| transaction.is_doomed = true);
         self.cost += 1;
@@ -317,12 +338,23 @@ impl Planner<'_, '_> {
     fn seal(self) -> bool {
         self.worker.commands += self.commands;
         self.last_command.inspect(|command| self.note_command(command));
+        self.worker.post_mail();
+        let tracks_reads = self.session.tracks_reads();
+        if self.uses_exception {
+            self.session.end_caching_exception();
+        }
         if self.is_empty() {
             return false;
         }
         let Session { ref client, db, protocol, touch, replies, .. } = *self.session;
         let pieces = self.first_piece..self.round.pieces.len();
-        self.round.requests.callers.push(Caller { client: client.address, db, protocol, touch });
+        self.round.requests.callers.push(Caller {
+            client: client.address,
+            db,
+            protocol,
+            touch,
+            tracks_reads,
+        });
         self.round.batches.push(Batch {
             slot: client.address.slot,
             sole_part: self.round.sole_part(pieces.clone()),

@@ -20,6 +20,9 @@ impl Planner<'_, '_> {
         match command.route {
             Route::Session => self.run_directly(command, request, args)?,
             Route::Script(source) => self.add_script(command, source, request, args)?,
+            Route::Keys if self.session.only_listens() => {
+                self.run_directly(command, request, args)?
+            }
             Route::Multi => self.begin(command),
             Route::Exec => self.exec(command, request, args)?,
             Route::PerKey(join) if args.len().is_multiple_of(command.key_step()) => {

@@ -23,7 +23,7 @@ impl Planner<'_, '_> {
         memory: usize,
     ) {
         if command.flags.contains(Flags::NO_MULTI) {
-            return self.refuse(Error::Plain("Command not allowed inside a transaction"));
+            return self.reject(command, Error::Plain("Command not allowed inside a transaction"));
         }
         let transaction = self.session.transaction.as_mut().expect("the caller has checked");
         let (first, queued) = (transaction.args.spans.len(), &mut transaction.args);
@@ -88,6 +88,9 @@ impl Planner<'_, '_> {
         let request = self.import(&args);
         for (command, range) in commands {
             let args = request.spans.start + range.start..request.spans.start + range.end;
+            if self.is_screened {
+                self.show_monitors(command, &request, args.clone());
+            }
             if command.has_one_key {
                 self.add_keyed(command, &request, args);
             } else {

@@ -80,6 +80,9 @@ impl<'a, 'c> Calls<'a, 'c> {
             self.admit_write(command)?;
         }
         self.commands += 1;
+        if self.cx.server.is_monitored() {
+            self.cx.server.show_monitors((self.cx.db, &"lua"), command, &args, self.cx.outbox);
+        }
         if command.name == "select" {
             self.cx.db = self.cx.parse_db(args.at(0))?;
             reply.ok();

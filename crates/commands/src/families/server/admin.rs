@@ -39,6 +39,7 @@ pub(crate) fn check_flush_mode(mut args: Args) -> Result {
 fn flushdb(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     check_flush_mode(*args)?;
     cx.shards.iter_mut().for_each(|shard| shard.flush(cx.db));
+    cx.invalidate_everything();
     reply.ok();
     Ok(())
 }
@@ -48,6 +49,7 @@ fn flushall(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     for shard in cx.shards.iter_mut() {
         (0..cx.settings.databases).for_each(|db| shard.flush(db));
     }
+    cx.invalidate_everything();
     reply.ok();
     Ok(())
 }
@@ -62,6 +64,7 @@ fn swapdb(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         (first, second) => (first?, second?),
     };
     cx.shards.iter_mut().for_each(|shard| shard.swap(first, second));
+    cx.invalidate_everything();
     reply.ok();
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! INFO.
 
+use std::collections::HashSet;
 use std::fmt::{Display, Write};
 
 use potsherd_keyspace::Stats;
@@ -7,8 +8,9 @@ use potsherd_keyspace::Stats;
 use super::REDIS_VERSION;
 use super::memory::{Breakdown, databases, ratio};
 use crate::Counter;
+use crate::Table;
 use crate::prelude::*;
-use crate::state::Profile;
+use crate::state::{CommandSummary, Profile, Topic};
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -33,6 +35,9 @@ const SECTIONS: &[Section] = &[
     Section { title: "Stats", needs_shards: true, write: stats },
     Section { title: "Replication", needs_shards: false, write: replication },
     Section { title: "CPU", needs_shards: false, write: cpu },
+    Section { title: "Commandstats", needs_shards: false, write: commandstats },
+    Section { title: "Errorstats", needs_shards: false, write: errorstats },
+    Section { title: "Latencystats", needs_shards: false, write: latencystats },
     Section { title: "Cluster", needs_shards: false, write: cluster },
     Section { title: "Keyspace", needs_shards: true, write: keyspace },
     Section { title: "Shards", needs_shards: true, write: shards },
@@ -62,9 +67,11 @@ impl Page {
 
 fn chosen(args: Args<'_>) -> impl Iterator<Item = &'static Section> {
     SECTIONS.iter().filter(move |section| {
-        let names = [section.title, "default", "all", "everything"];
+        let is_default = !matches!(section.title, "Commandstats" | "Latencystats");
+        let names =
+            [section.title, "all", "everything", if is_default { "default" } else { "all" }];
         let is_named = |arg: &[u8]| names.iter().any(|n| arg.eq_ignore_ascii_case(n.as_bytes()));
-        args.is_empty() || args.iter().any(is_named)
+        (args.is_empty() && is_default) || args.iter().any(is_named)
     })
 }
 
@@ -110,6 +117,8 @@ fn clients(cx: &Context, page: &mut Page) {
     page.field("connected_clients", clients.len());
     page.field("maxclients", cx.settings.maxclients);
     page.field("blocked_clients", count(Profile::is_blocked));
+    page.field("tracking_clients", count(|profile| profile.tracking.is_some()));
+    page.field("pubsub_clients", count(Profile::is_subscribed));
     page.field("watching_clients", count(|profile| profile.watched_keys > 0));
 }
 
@@ -162,6 +171,7 @@ fn stats(cx: &Context, page: &mut Page) {
         ("evicted_scripts", Counter::EvictedScripts),
         ("total_error_replies", Counter::Errors),
         ("client_query_buffer_limit_disconnections", Counter::QueryLimitDisconnections),
+        ("client_output_buffer_limit_disconnections", Counter::OutputLimitDisconnections),
     ] {
         page.field(name, cx.server.total(counter));
     }
@@ -174,6 +184,15 @@ fn stats(cx: &Context, page: &mut Page) {
     page.field("evicted_keys", sum(cx, |stats| stats.evicted));
     page.field("keyspace_hits", sum(cx, |stats| stats.hits));
     page.field("keyspace_misses", sum(cx, |stats| stats.misses));
+    page.field("pubsub_channels", cx.server.channels.count(Topic::Channel));
+    page.field("pubsub_patterns", cx.server.channels.count(Topic::Pattern));
+    page.field("pubsubshard_channels", cx.server.channels.count(Topic::ShardChannel));
+    let tracked = cx.shards.iter().map(|shard| shard.tracked());
+    page.field("tracking_total_keys", tracked.clone().map(|(keys, _)| keys).sum::<usize>());
+    page.field("tracking_total_items", tracked.map(|(_, readers)| readers).sum::<usize>());
+    let prefixes = cx.server.prefixes.members();
+    let distinct: HashSet<_> = prefixes.iter().map(|(_, prefix)| prefix).collect();
+    page.field("tracking_total_prefixes", distinct.len());
 }
 
 fn replication(_: &Context, page: &mut Page) {
@@ -185,6 +204,42 @@ fn cpu(cx: &Context, page: &mut Page) {
     let usage = cx.server.host.usage();
     page.field("used_cpu_sys", format_args!("{:.6}", usage.system_time.as_secs_f64()));
     page.field("used_cpu_user", format_args!("{:.6}", usage.user_time.as_secs_f64()));
+}
+
+fn commandstats(cx: &Context, page: &mut Page) {
+    for command in Table::get().commands() {
+        let CommandSummary { calls, rejected, failed, micros, .. } = cx.server.summary(command);
+        if calls + rejected + failed > 0 {
+            page.field(
+                format_args!("cmdstat_{}", command.name),
+                format_args!(
+                    "calls={calls},usec={micros},usec_per_call={:.2},rejected_calls={rejected},\
+                     failed_calls={failed}",
+                    ratio(micros as usize, calls as usize),
+                ),
+            );
+        }
+    }
+}
+
+fn errorstats(cx: &Context, page: &mut Page) {
+    for (code, count) in cx.server.errors_by_code() {
+        page.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
+    }
+}
+
+fn latencystats(cx: &Context, page: &mut Page) {
+    for command in Table::get().commands() {
+        let summary = cx.server.summary(command);
+        if !summary.shares.is_empty() {
+            let figures =
+                [50.0, 99.0, 99.9].map(|at| format!("p{at}={:.3}", summary.percentile(at)));
+            page.field(
+                format_args!("latency_percentiles_usec_{}", command.name),
+                figures.join(","),
+            );
+        }
+    }
 }
 
 fn cluster(_: &Context, page: &mut Page) {

@@ -6,14 +6,25 @@ mod docs;
 mod info;
 mod introspection;
 mod memory;
+mod monitor;
+mod slowlog;
 
 pub(crate) use admin::check_flush_mode;
 pub(super) use docs::help;
+
+pub(crate) use slowlog::SlowLog;
 
 use crate::prelude::*;
 
 /// Clients choose their commands by this.
 pub(super) const REDIS_VERSION: &str = "7.4.0";
 
-pub(super) const FILES: &[&[Command]] =
-    &[admin::COMMANDS, config::COMMANDS, info::COMMANDS, introspection::COMMANDS, memory::COMMANDS];
+pub(super) const FILES: &[&[Command]] = &[
+    admin::COMMANDS,
+    config::COMMANDS,
+    info::COMMANDS,
+    introspection::COMMANDS,
+    memory::COMMANDS,
+    monitor::COMMANDS,
+    slowlog::COMMANDS,
+];

@@ -1,0 +1,61 @@
+//! CLIENT PAUSE: holding commands back for a while, as before a planned failover.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use potsherd_resp::parse_integer;
+
+use crate::Server;
+use crate::prelude::*;
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    Command::new("client|pause", -3, pause).session().with(Flags::ADMIN)
+        .doc("3.0.0", "milliseconds [WRITE | ALL]", "Makes all commands, or all writes, wait."),
+    Command::new("client|unpause", 2, unpause).session().with(Flags::ADMIN)
+        .doc("6.2.0", "", "Ends a pause early."),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pause {
+    Writes,
+    All,
+}
+
+impl Pause {
+    pub fn holds(self, command: &Command) -> bool {
+        let is_script = matches!(command.route, Route::Script(_));
+        self == Self::All
+            || command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
+            || (is_script && !command.flags.contains(Flags::READONLY))
+    }
+}
+
+impl Server {
+    #[inline]
+    pub fn pause(&self, now: u64) -> Option<Pause> {
+        let is_on = |pause: &Pause| self.paused_until[*pause as usize].load(Relaxed) > now;
+        [Pause::All, Pause::Writes].into_iter().find(is_on)
+    }
+}
+
+fn pause(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let pause = match args.skip(1).next_word().as_deref() {
+        _ if args.len() > 2 => return cx.allow_at_most(2, args),
+        Some(b"WRITE") => Pause::Writes,
+        None | Some(b"ALL") => Pause::All,
+        _ => return Err(Error::Plain("CLIENT PAUSE mode must be WRITE or ALL")),
+    };
+    let millis = parse_integer(args.at(0));
+    let millis = millis.ok_or(Error::Plain("timeout is not an integer or out of range"))?;
+    if let Some(deadline) = cx.deadline_after(millis.into())? {
+        cx.server.paused_until[pause as usize].fetch_max(deadline, Relaxed);
+    }
+    reply.ok();
+    Ok(())
+}
+
+fn unpause(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    cx.server.paused_until.iter().for_each(|until| until.store(0, Relaxed));
+    reply.ok();
+    Ok(())
+}

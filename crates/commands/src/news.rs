@@ -1,0 +1,115 @@
+//! Passes on what the shards have noted about changed keys.
+
+use potsherd_keyspace::Change;
+use potsherd_settings::Settings;
+
+use crate::families::Invalidation;
+use crate::prelude::*;
+use crate::state::Topic;
+use crate::{ClientAddress, Letter, Mail, Server};
+
+impl Server {
+    /// Whether shards must note every change, and not only those to keys that they see observed.
+    #[inline]
+    pub fn wants_every_change(&self, settings: &Settings) -> bool {
+        settings.notify_keyspace_events.is_on() || self.prefixes.has_members()
+    }
+
+    pub fn tracked_keys_per_shard(&self, settings: &Settings) -> usize {
+        let limit = settings.tracking_table_max_keys;
+        (limit / self.placement.shards).max(limit.min(1))
+    }
+}
+
+impl Context<'_> {
+    #[inline(always)]
+    pub fn has_news(&self) -> bool {
+        self.shards.iter().any(|shard| shard.has_news())
+    }
+
+    /// Call this between commands, while `client` is still the one that made the changes.
+    #[cold]
+    pub fn spread_news(&mut self) {
+        self.announce_changes();
+        self.serve_waiters();
+    }
+
+    pub(crate) fn announce_changes(&mut self) {
+        for index in 0..self.shards.len() {
+            for change in self.shards[index].take_changes() {
+                self.invalidate(&change);
+                self.notify_subscribers(&change);
+            }
+        }
+    }
+
+    /// Remembers that the client may cache the keys that this command has read.
+    #[cold]
+    pub(crate) fn track_reads(&mut self, command: &Command, args: &Args) {
+        let (client, limit) = (self.client, self.server.tracked_keys_per_shard(self.settings));
+        for key in command.key_indexes(args).into_iter().flatten().map(|index| args.key(index)) {
+            self.shard_of(key).track(key, client, limit);
+        }
+    }
+
+    /// For a command that runs on every shard. The first one speaks for all.
+    pub(crate) fn invalidate_everything(&mut self) {
+        self.shards.iter_mut().for_each(|shard| shard.forget_readers());
+        if self.shards[0].index() == 0 {
+            let trackers = self.server.trackers.members();
+            self.outbox.extend(trackers.iter().map(|(to, ())| invalidation(*to, None, false)));
+        }
+    }
+
+    fn invalidate(&mut self, change: &Change) {
+        let class = change.event.map(|(class, _)| class);
+        let has_author = !matches!(class, None | Some(EventClass::Expired | EventClass::Evicted));
+        let mail = |to: &ClientAddress| {
+            invalidation(*to, Some(change.name.clone()), has_author && *to == self.client)
+        };
+        self.outbox.extend(change.readers.iter().map(mail));
+        if change.is_first_for_key && self.server.prefixes.has_members() {
+            let prefixes = self.server.prefixes.members();
+            let matching = prefixes.iter().filter(|(_, prefix)| change.name.starts_with(prefix));
+            self.outbox.extend(matching.map(|(to, _)| mail(to)));
+        }
+    }
+
+    fn notify_subscribers(&mut self, Change { db, name, event, .. }: &Change) {
+        let wanted = self.settings.notify_keyspace_events;
+        let Some((_, event)) = event.filter(|(class, _)| wanted.has(letter_of(*class))) else {
+            return;
+        };
+        let (name, event) = (&name[..], event.as_bytes());
+        for (letter, kind, subject, payload) in
+            [('K', "space", name, event), ('E', "event", event, name)]
+        {
+            if wanted.has(letter) {
+                let channel = [format!("__key{kind}@{db}__:").as_bytes(), subject].concat();
+                self.server.channels.publish(Topic::Channel, &channel, payload, self.outbox);
+            }
+        }
+    }
+}
+
+fn invalidation(to: ClientAddress, name: Option<Box<[u8]>>, is_own_change: bool) -> Mail {
+    Mail {
+        to,
+        letter: Letter::Invalidate(Invalidation { name, is_own_change, is_redirected: false }),
+    }
+}
+
+fn letter_of(class: EventClass) -> char {
+    match class {
+        EventClass::Generic => 'g',
+        EventClass::String => '$',
+        EventClass::List => 'l',
+        EventClass::Set => 's',
+        EventClass::Hash => 'h',
+        EventClass::SortedSet => 'z',
+        EventClass::Expired => 'x',
+        EventClass::Evicted => 'e',
+        EventClass::New => 'n',
+        EventClass::Miss => 'm',
+    }
+}

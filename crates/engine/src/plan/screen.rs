@@ -1,0 +1,98 @@
+//! The checks that only some connections, or some moments, call for. Others skip them all at once.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::Range;
+
+use potsherd_commands::{Args, Command, Error, Flags, Route};
+
+use super::{Flow, Planner, Request, Stop};
+
+impl Planner<'_, '_> {
+    #[inline]
+    pub(super) fn needs_screening(&self) -> bool {
+        let (session, worker) = (&*self.session, &*self.worker);
+        !session.is_authenticated(&worker.settings)
+            || session.is_subscribed()
+            || session.is_tracking()
+            || worker.sees_long_scripts
+            || worker.pause.is_some()
+            || worker.engine.server.is_monitored()
+    }
+
+    #[inline(never)]
+    pub(super) fn take_screened(
+        &mut self,
+        command: &'static Command,
+        request: &Request,
+        args: Range<usize>,
+    ) -> Flow {
+        if !self.is_allowed(command, request, args.clone())? {
+            return Continue(());
+        }
+        let before = self.commands;
+        let flow = self.accept(command, request, args.clone());
+        if self.commands == before {
+            return flow;
+        }
+        // An EXEC that has yet to run shows itself, after its commands.
+        if !(matches!(command.route, Route::Exec) && flow.is_break()) {
+            self.show_monitors(command, request, args);
+        }
+        // Mail that a client causes for itself must come before its later replies.
+        let causes_mail = (self.session.is_tracking() || self.session.is_subscribed())
+            && (command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
+                || matches!(command.route, Route::Exec | Route::Script(_)));
+        self.uses_exception = self.session.has_caching_exception()
+            && !command.name.starts_with("client|")
+            && !matches!(command.route, Route::Multi);
+        if causes_mail || self.uses_exception { Break(Stop::Complete) } else { flow }
+    }
+
+    pub(super) fn show_monitors(
+        &mut self,
+        command: &Command,
+        request: &Request,
+        args: Range<usize>,
+    ) {
+        let spans = &self.round.requests.spans[args];
+        let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        let server = &self.worker.engine.server;
+        self.session.show_monitors(server, command, &args, &mut self.worker.outbox);
+    }
+
+    /// If not, the command has been answered.
+    fn is_allowed(
+        &mut self,
+        command: &'static Command,
+        request: &Request,
+        args: Range<usize>,
+    ) -> ControlFlow<Stop, bool> {
+        let (flags, session) = (command.flags, &*self.session);
+
+        let refusal = if !session.is_authenticated(&self.worker.settings)
+            && !flags.contains(Flags::NO_AUTH)
+        {
+            Error::NoAuth
+        } else if session.only_listens() && !flags.contains(Flags::WHILE_SUBSCRIBED) {
+            Error::Subscribed(command.name)
+        } else if session.is_monitor && flags.intersects(Flags::WRITE | Flags::READONLY) {
+            Error::Plain("Replica can't interact with the keyspace")
+        } else if self.is_paused_for(command) {
+            return Break(Stop::Starved(0));
+        } else if self.worker.sees_long_scripts {
+            return self.passes_long_scripts(command, request, args);
+        } else {
+            return Continue(true);
+        };
+        self.reject(command, refusal);
+        Continue(false)
+    }
+
+    fn is_paused_for(&self, command: &Command) -> bool {
+        let Some(pause) = self.worker.pause else { return false };
+        let queued =
+            self.session.transaction.iter().filter(|_| matches!(command.route, Route::Exec));
+        let mut queued = queued.flat_map(|transaction| &transaction.commands);
+        pause.holds(command) || queued.any(|(command, _)| pause.holds(command))
+    }
+}
