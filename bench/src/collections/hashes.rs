@@ -1,4 +1,4 @@
-use super::{Collections, Command, LARGE, MEDIUM, SMALL, Type, member, value};
+use super::{Collections, Command, LARGE, MEDIUM, MEMBER, SMALL, Type, member, value};
 use crate::load::{Shape, Template};
 
 pub(super) const HASHES: Type = Type {
@@ -8,6 +8,14 @@ pub(super) const HASHES: Type = Type {
     fill: |hashes| hashes.call("HSET", [member(), value()], Template::integer(1)),
     length: "HLEN",
     commands,
+};
+
+/// The peers round each field up to their allocator's sizes, so the ratio varies with its length.
+pub(super) const SHORT_HASHES: Type = Type {
+    name: "hashes with 8 B values",
+    sizes: &[],
+    fill: |hashes| hashes.call("HSET", [member(), Template::letters(MEMBER)], Template::integer(1)),
+    ..HASHES
 };
 
 fn commands(hashes: &Collections) -> Vec<Command> {

@@ -9,6 +9,7 @@ use crate::load::{Operation, Template};
 
 pub(crate) const TYPES: &[Type] = &[
     hashes::HASHES,
+    hashes::SHORT_HASHES,
     sets::SETS,
     sets::INTEGER_SETS,
     lists::LISTS,

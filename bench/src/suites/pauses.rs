@@ -1,7 +1,7 @@
 //! The longest that another client waits while a huge set is deleted.
 //!
-//! That client asks for INFO in a loop. What the server spent while a request waited is no more
-//! than the round trip, nor than the growth in its own CPU time since the request before. The
+//! That client asks for INFO in a loop. What the shard's thread spent while a request waited is no
+//! more than the round trip, nor than the growth in its own CPU time since the request before. The
 //! lesser of the two counts, so that a stall of the machine or of the client is not blamed on it.
 
 use std::time::{Duration, Instant};
@@ -20,7 +20,7 @@ const KEY: &str = "huge";
 const DELETIONS: &[&[&str]] =
     &[&["DEL", KEY], &["UNLINK", KEY], &["PEXPIRE", KEY, "10"], &["FLUSHALL"]];
 /// The allocator may hand the memory back to the system some time after it is freed.
-const AFTERMATH: Duration = Duration::from_secs(2);
+const AFTERMATH: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
@@ -40,7 +40,7 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
     ensure!(!rows.is_empty(), "--only matches no case of this suite");
 
     let table = Table {
-        caption: "Microseconds of server CPU in the longest pause; the goal is under 2000",
+        caption: "Microseconds of shard CPU in the longest pause; the goal is under 2000",
         products: contenders.iter().map(|contender| contender.product).collect(),
         better: Some(Better::Lower),
         rows,
@@ -90,7 +90,7 @@ impl Reading {
             let text = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
             Ok(text.with_context(|| format!("INFO has no {name}"))?.parse()?)
         };
-        let cpu = Duration::from_secs_f64(number("used_cpu_sys")? + number("used_cpu_user")?);
-        Ok(Self { cpu, used_memory: number("used_memory")? })
+        let cpu = number("used_cpu_sys_main_thread")? + number("used_cpu_user_main_thread")?;
+        Ok(Self { cpu: Duration::from_secs_f64(cpu), used_memory: number("used_memory")? })
     }
 }

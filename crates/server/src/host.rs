@@ -117,12 +117,15 @@ impl Host for Process {
     }
 
     fn usage(&self) -> Usage {
-        let times = getrusage(UsageWho::RUSAGE_SELF).expect("the arguments are valid");
+        let [times, thread] = [UsageWho::RUSAGE_SELF, UsageWho::RUSAGE_THREAD]
+            .map(|who| getrusage(who).expect("the arguments are valid"));
         let duration = |time: TimeVal| Duration::from_micros(time.num_microseconds() as u64);
         Usage {
             resident_bytes: resident_bytes().unwrap_or(0),
             user_time: duration(times.user_time()),
             system_time: duration(times.system_time()),
+            thread_user_time: duration(thread.user_time()),
+            thread_system_time: duration(thread.system_time()),
         }
     }
 

@@ -33,4 +33,7 @@ pub struct Usage {
     pub resident_bytes: u64,
     pub user_time: Duration,
     pub system_time: Duration,
+    /// The same, for the calling thread alone.
+    pub thread_user_time: Duration,
+    pub thread_system_time: Duration,
 }

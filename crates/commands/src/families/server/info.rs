@@ -202,8 +202,15 @@ fn replication(_: &Context, page: &mut Page) {
 
 fn cpu(cx: &Context, page: &mut Page) {
     let usage = cx.server.host.usage();
-    page.field("used_cpu_sys", format_args!("{:.6}", usage.system_time.as_secs_f64()));
-    page.field("used_cpu_user", format_args!("{:.6}", usage.user_time.as_secs_f64()));
+    // No thread is the main one, so those fields are about the one that answers.
+    for (name, time) in [
+        ("used_cpu_sys", usage.system_time),
+        ("used_cpu_user", usage.user_time),
+        ("used_cpu_sys_main_thread", usage.thread_system_time),
+        ("used_cpu_user_main_thread", usage.thread_user_time),
+    ] {
+        page.field(name, format_args!("{:.6}", time.as_secs_f64()));
+    }
 }
 
 fn commandstats(cx: &Context, page: &mut Page) {
