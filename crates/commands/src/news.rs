@@ -24,7 +24,10 @@ impl Server {
 impl Context<'_> {
     #[inline(always)]
     pub fn has_news(&self) -> bool {
-        self.shards.iter().any(|shard| shard.has_news())
+        match &*self.shards {
+            [only] => only.has_news(),
+            shards => shards.iter().any(|shard| shard.has_news()),
+        }
     }
 
     /// Call this between commands, while `client` is still the one that made the changes.

@@ -33,6 +33,11 @@ pub(crate) struct Requests {
 
 impl Requests {
     #[inline(always)]
+    pub(crate) fn bytes_of(&self, job: &Job) -> &[u8] {
+        &self.bytes[job.base as usize..]
+    }
+
+    #[inline(always)]
     pub(crate) fn spans_of(&self, job: &Job) -> &[Span] {
         &self.spans[job.first_span as usize..][..job.spans as usize]
     }

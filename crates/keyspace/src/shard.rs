@@ -105,12 +105,12 @@ impl Shard {
     /// Looks a key up for reading, and counts the hit or miss.
     #[inline(always)]
     pub fn read(&mut self, db: Db, key: Key, touch: bool) -> Option<Entry<'_>> {
-        let Some(at) = self.find(db, key, touch) else {
+        let Some((at, record)) = self.find(db, key, touch) else {
             self.miss(db, key);
             return None;
         };
         self.stats.hits += 1;
-        Some(self.dbs[usize::from(db)].get(at))
+        Some(self.dbs[usize::from(db)].set_access(at, record))
     }
 
     #[inline]
@@ -123,15 +123,18 @@ impl Shard {
     #[inline]
     pub fn peek(&self, db: Db, key: Key) -> Option<Entry<'_>> {
         let dict = self.dict(db)?;
-        dict.find(key).map(|at| dict.get(at)).filter(|entry| self.is_live(entry))
+        dict.find_entry(key).map(|(_, entry)| entry).filter(|entry| self.is_live(entry))
     }
 
     /// Looks a key up for writing.
     #[inline(always)]
     pub fn place<'a>(&'a mut self, db: Db, key: Key<'a>, touch: bool) -> Place<'a> {
         self.open(db);
-        let at = self.find(db, key, touch);
-        Place { shard: self, db, key, at }
+        let found = self.find(db, key, touch);
+        if let Some((at, record)) = found {
+            self.dbs[usize::from(db)].set_access(at, record);
+        }
+        Place { shard: self, db, key, at: found.map(|(at, _)| at) }
     }
 
     #[inline(always)]
@@ -209,23 +212,18 @@ impl Shard {
         true
     }
 
+    /// Returns the key's position and the access record that it should now have. Storing that costs
+    /// less than guessing wrongly whether it has changed.
     #[inline(always)]
-    fn find(&mut self, db: Db, key: Key, touch: bool) -> Option<Position> {
-        let dict = self.dbs.get(usize::from(db))?;
-        let mut at = dict.find(key)?;
-        let mut entry = dict.get(at);
-        if entry.due().is_some_and(|due| due < self.now) {
+    fn find(&mut self, db: Db, key: Key, touch: bool) -> Option<(Position, u32)> {
+        let (mut at, entry) = self.dbs.get(usize::from(db))?.find_entry(key)?;
+        let record = entry.access();
+        if let Some(due) = entry.due()
+            && due < self.now
+        {
             at = self.expire_on_access(db, at)?;
-            entry = self.dbs[usize::from(db)].get(at);
         }
-        if touch {
-            let record = self.access.after_use(entry.access(), &mut self.random);
-            // Most uses change nothing, and then the cache line stays clean.
-            if record != entry.access() {
-                self.dbs[usize::from(db)].set_access(at, record);
-            }
-        }
-        Some(at)
+        Some((at, if touch { self.access.after_use(record, &mut self.random) } else { record }))
     }
 
     #[inline(always)]

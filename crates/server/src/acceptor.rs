@@ -9,6 +9,7 @@ use std::time::Duration;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use nix::sys::signalfd::SignalFd;
+use nix::unistd::{SysconfVar, sysconf};
 use potsherd_commands::{Counter, Peer, Server};
 use potsherd_settings::Settings;
 use socket2::{SockRef, TcpKeepalive};
@@ -36,6 +37,9 @@ pub(crate) struct Acceptor<'a> {
     listeners: Vec<TcpListener>,
     _signals: SignalFd,
     is_backing_off: bool,
+    /// Whether the shards take every CPU of the machine. A local client needs one too, so one core
+    /// gets no local connections, and sleeps unless its shard has a lot to do.
+    shares_cpus: bool,
 }
 
 impl<'a> Acceptor<'a> {
@@ -52,7 +56,17 @@ impl<'a> Acceptor<'a> {
         watch(signals.as_raw_fd(), STOP)?;
         watch(process.shutdown_bell.as_raw_fd(), STOP)?;
         listeners.iter().try_for_each(|listener| watch(listener.as_raw_fd(), CONNECTION))?;
-        Ok(Self { server, process, poll, listeners, _signals: signals, is_backing_off: false })
+        let cores = process.doors.len();
+        let shares_cpus = cores > 1 && sysconf(SysconfVar::_NPROCESSORS_ONLN)? == Some(cores as _);
+        Ok(Self {
+            server,
+            process,
+            poll,
+            listeners,
+            _signals: signals,
+            is_backing_off: false,
+            shares_cpus,
+        })
     }
 
     /// Returns when the server should stop.
@@ -115,7 +129,9 @@ impl<'a> Acceptor<'a> {
             SockRef::from(&stream).set_tcp_keepalive(&keepalive.with_retries(3))?;
         }
         let peer = Peer { remote, local, descriptor: stream.as_raw_fd() };
-        let door = doors.iter().min_by_key(|door| door.connections.load(Relaxed));
+        let spared = usize::from(self.shares_cpus && remote.ip().to_canonical().is_loopback());
+        let door =
+            doors[..doors.len() - spared].iter().min_by_key(|door| door.connections.load(Relaxed));
         door.expect("there is at least one core").admit(stream, peer);
         Ok(())
     }

@@ -75,7 +75,7 @@ impl<'a> Entry<'a> {
     }
 
     /// The earliest time after which some part of the entry expires.
-    #[inline]
+    #[inline(always)]
     pub fn due(&self) -> Option<u64> {
         const HASHES: std::ops::RangeInclusive<u8> =
             Kind::HashListpack as u8..=Kind::HashTable as u8;
@@ -85,7 +85,10 @@ impl<'a> Entry<'a> {
     /// A string, or a packed collection.
     #[inline(always)]
     pub fn bytes(&self) -> &'a [u8] {
-        self.shared().map_or_else(|| self.payload(), |bytes| &bytes[..])
+        match self.shared() {
+            Some(bytes) => bytes,
+            None => self.payload(),
+        }
     }
 
     /// The same as `bytes`, for a value large enough to be shared.

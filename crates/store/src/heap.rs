@@ -3,7 +3,7 @@
 use crate::frames::Frames;
 
 pub(crate) const MAX_SLOT: usize = 16 << 10;
-pub(crate) const LINES_PER_SLOT: usize = 3;
+
 const MIN_SLOT: usize = 16;
 /// Larger slots get larger pages, so that a page always holds at least sixteen.
 const MAX_SMALL_SLOT: usize = 1 << 10;
@@ -128,14 +128,6 @@ impl Heap {
         let tier = &mut self.tiers[tier];
         let size = tier.frames.label(page) * 2;
         &mut tier.frames.get_mut(page)[slot * size..slot * size + size]
-    }
-
-    /// A slot's first two cache lines and its last, which records the padding.
-    #[inline(always)]
-    pub(crate) fn lines(&self, handle: Handle) -> [*const u8; LINES_PER_SLOT] {
-        let slot = self.get(handle);
-        let last = slot.len().wrapping_sub(1);
-        [0, last.min(64), last].map(|offset| slot.as_ptr().wrapping_add(offset))
     }
 
     /// The caller must overwrite the slot's first byte with one that is not zero.

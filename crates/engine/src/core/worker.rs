@@ -6,16 +6,17 @@ use potsherd_commands::{
     Args, ClientAddress, Command, Context, Counters, Mail, Overseer, Pause, Session, Table,
 };
 use potsherd_keyspace::Shard;
-use potsherd_resp::{Output, Reply};
+use potsherd_resp::Reply;
 use potsherd_settings::Settings;
-use potsherd_store::{PREFETCH_GROUP, Stage};
+
 use slab::Slab;
 
+use super::jobs::Runner;
 use super::scripts::{Coroutines, Sessions};
 use crate::Engine;
 use crate::budget::{Admission, Limit};
 use crate::connection::Connection;
-use crate::round::{Job, Part, Requests, Round};
+use crate::round::{Part, Requests, Round};
 use crate::router::{Notice, Stamp, Station, Work};
 use crate::sync::{Rule, follows, preemption_point};
 
@@ -218,24 +219,16 @@ impl<'e> Worker<'e> {
         shards.iter_mut().for_each(|shard| self.prepare(shard, now));
         let Part { jobs, output, ends, .. } = part;
         ends.reserve(jobs.len());
-        let mut unit = 0;
-        let mut run = |cx: &mut Context, job: &Job| {
-            // Blocked clients are served between commands, and never within a transaction.
-            if std::mem::replace(&mut unit, job.base) != job.base && cx.has_news() {
-                cx.spread_news();
-            }
-            run_job(cx, requests, job, output);
-            ends.push(output.mark());
-        };
+        let mut runner = Runner { requests, output, ends, base: 0 };
         match sessions {
-            None => run_prefetching(&mut self.context(shards, now), requests, jobs, run),
+            None => runner.run_prefetching(&mut self.context(shards, now), jobs),
             Some(sessions) => {
                 let mut client = ClientAddress::default();
                 for job in &*jobs {
                     let slot = requests.callers[usize::from(job.batch)].client.slot;
                     let mut cx =
                         Context { session: sessions.of(slot), client, ..self.context(shards, now) };
-                    run(&mut cx, job);
+                    runner.run_batch(&mut cx, std::slice::from_ref(job));
                     client = cx.client;
                     sessions.of(slot).inspect(|session| session.publish());
                 }
@@ -295,58 +288,6 @@ impl<'e> Worker<'e> {
             let mut mail = std::mem::take(&mut self.outbox);
             self.outbox.extend(mail.extract_if(.., |mail| mail.to.core != core));
             self.engine.router.send(core, Notice::Mail(mail));
-        }
-    }
-}
-
-#[inline(always)]
-fn run_prefetching(
-    cx: &mut Context,
-    requests: &Requests,
-    jobs: &[Job],
-    mut run: impl FnMut(&mut Context, &Job),
-) {
-    for group in jobs.chunks(PREFETCH_GROUP) {
-        prefetch(&mut cx.shards[0], requests, group);
-        for job in group {
-            run(cx, job);
-        }
-    }
-}
-
-#[inline(always)]
-fn run_job(cx: &mut Context, requests: &Requests, job: &Job, output: &mut Output) {
-    let caller = &requests.callers[usize::from(job.batch)];
-    let args = Args::new(
-        &requests.bytes[job.base as usize..],
-        requests.spans_of(job),
-        &cx.server.placement.hasher,
-        job.is_keyed.then_some(job.hash),
-    );
-    (cx.client, cx.db, cx.touch, cx.may_block) =
-        (caller.client, caller.db, caller.touch, job.may_block);
-    cx.tracks_reads = caller.tracks_reads;
-    job.command.execute(cx, &args, &mut Reply::new(output, caller.protocol));
-}
-
-fn prefetch(shard: &mut Shard, requests: &Requests, group: &[Job]) {
-    let (mut hashes, mut len, mut finds_members) = ([0; PREFETCH_GROUP], 0, false);
-    for job in group {
-        hashes[len] = job.hash;
-        len += usize::from(job.is_keyed);
-        finds_members |= job.command.finds_members();
-    }
-    // Nearly always the whole group is for one database, and prefetching is only a hint.
-    let db = requests.callers[usize::from(group[0].batch)].db;
-    shard.prefetch(db, &hashes[..len]);
-    let Some(dict) = shard.dict(db).filter(|_| finds_members) else { return };
-    for stage in Stage::ALL {
-        for job in group.iter().filter(|job| job.command.finds_members()) {
-            if let [_, first, rest @ ..] = requests.spans_of(job) {
-                let (bytes, last) =
-                    (&requests.bytes[job.base as usize..], rest.last().unwrap_or(first));
-                dict.prefetch_member(job.hash, first.of(bytes), last.of(bytes), stage);
-            }
         }
     }
 }

@@ -5,14 +5,15 @@
 //! before it asks for any. What the buckets say is kept, so that `find` need not read them again.
 
 use super::{Dict, Position};
-use crate::heap::LINES_PER_SLOT;
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_all};
 
 /// The most lookups that one call can prepare for.
 pub const PREFETCH_GROUP: usize = 64;
 /// A dict this small stays in the CPU's cache.
 const CACHED_BYTES: usize = 256 << 10;
 const HINTS: usize = 512;
+/// A key may have overflowed from its bucket. Few go further than this.
+const BUCKETS_TRIED: usize = 3;
 
 /// Likely positions, each under its key's hash mixed with the dict's generation.
 #[derive(Default)]
@@ -25,25 +26,37 @@ fn index_of(hash: u64) -> usize {
 
 impl Dict {
     pub fn prefetch(&mut self, hashes: &[u64]) {
-        if self.used_bytes() < CACHED_BYTES {
-            return;
-        }
+        let first = hashes.first().filter(|_| self.used_bytes() >= CACHED_BYTES);
+        let Some(first) = first.and_then(|hash| self.table.probe(*hash)) else { return };
         let generation = self.generation();
         let hints = self.hints.0.get_or_insert_with(|| Box::new([None; HINTS]));
-        let mut homes = [None; PREFETCH_GROUP];
-        homes.iter_mut().zip(hashes).for_each(|(home, hash)| *home = self.table.home(*hash));
-        let homes = homes[..hashes.len()].iter().flatten();
-        homes.clone().for_each(|home| home.prefetch());
-
-        let (mut lines, mut found) = ([[std::ptr::null(); LINES_PER_SLOT]; PREFETCH_GROUP], 0);
-        for (home, &hash) in homes.zip(hashes) {
-            if let Some((slot, handle)) = home.guess(hash) {
-                hints[index_of(hash)] = Some((hash ^ generation, Position { slot, handle }));
-                lines[found] = self.entries.heap.lines(handle);
-                found += 1;
-            }
+        let (mut probes, mut open) = ([first; PREFETCH_GROUP], hashes.len());
+        for (probe, hash) in probes.iter_mut().zip(hashes) {
+            *probe = self.table.probe(*hash).unwrap_or(first);
         }
-        lines[..found].as_flattened().iter().for_each(|line| prefetch(*line));
+        probes[..open].iter().for_each(|probe| probe.prefetch());
+
+        let mut slots: [&[u8]; PREFETCH_GROUP] = [&[]; PREFETCH_GROUP];
+        for _ in 0..BUCKETS_TRIED {
+            let mut found = 0;
+            for index in 0..std::mem::take(&mut open) {
+                let probe = probes[index];
+                let mut candidates = probe.candidates();
+                if let Some((slot, handle)) = candidates.next() {
+                    let hint = (probe.hash ^ generation, Position { slot, handle });
+                    hints[index_of(probe.hash)] = Some(hint);
+                    slots[found] = self.entries.heap.get(handle);
+                    found += 1;
+                    candidates
+                        .for_each(|(_, other)| prefetch(self.entries.heap.get(other).as_ptr()));
+                } else if let Some(next) = probe.onward() {
+                    next.prefetch();
+                    probes[open] = next;
+                    open += 1;
+                }
+            }
+            slots[..found].iter().for_each(|slot| prefetch_slot(slot));
+        }
     }
 
     /// Where some key with this hash's tag is, if that is known without reading the table.
@@ -57,5 +70,15 @@ impl Dict {
     #[inline(always)]
     fn generation(&self) -> u64 {
         self.entries.heap.frees() + self.table.rearrangements()
+    }
+}
+
+/// Its last byte is needed early too, since that records the padding.
+#[inline(always)]
+pub(super) fn prefetch_slot(slot: &[u8]) {
+    prefetch(slot.as_ptr());
+    prefetch(slot.as_ptr_range().end.wrapping_sub(1));
+    if let Some(middle) = slot.get(64..slot.len().min(320)).filter(|middle| !middle.is_empty()) {
+        prefetch_all(middle);
     }
 }

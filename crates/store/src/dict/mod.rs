@@ -13,7 +13,7 @@ use crate::entry::{self, Entry, Outside};
 use crate::garbage::Garbage;
 use crate::hash::{Key, KeyHasher};
 use crate::heap::{Handle, Heap};
-use crate::prefetch::prefetch;
+
 use crate::table::{Hashes, Slot, Table, Walk};
 
 /// Where a key is. It holds until another key is inserted, or the dict is tidied.
@@ -79,7 +79,9 @@ impl Hashes for Entries {
 
     #[inline]
     fn prefetch(&self, handle: Handle) {
-        self.heap.lines(handle).into_iter().for_each(prefetch);
+        // Walks read only the header, the key and the deadline.
+        let slot = self.heap.get(handle);
+        lookahead::prefetch_slot(&slot[..slot.len().min(64)]);
     }
 }
 
@@ -156,10 +158,19 @@ impl Dict {
 
     #[inline(always)]
     pub fn find(&self, key: Key) -> Option<Position> {
-        match self.hint(key.hash) {
-            Some(at) if is_equal(self.get(at).name(), key.name) => Some(at),
-            _ => self.search(key),
+        self.find_entry(key).map(|(at, _)| at)
+    }
+
+    #[inline(always)]
+    pub fn find_entry(&self, key: Key) -> Option<(Position, Entry<'_>)> {
+        if let Some(at) = self.hint(key.hash)
+            && let entry = self.get(at)
+            && is_equal(entry.name(), key.name)
+        {
+            return Some((at, entry));
         }
+        let at = self.search(key)?;
+        Some((at, self.get(at)))
     }
 
     #[inline(never)]
@@ -184,8 +195,10 @@ impl Dict {
     }
 
     #[inline(always)]
-    pub fn set_access(&mut self, at: Position, access: u32) {
-        entry::write_access(self.entries.heap.get_mut(at.handle), access);
+    pub fn set_access(&mut self, at: Position, access: u32) -> Entry<'_> {
+        let slot = self.entries.heap.get_mut(at.handle);
+        entry::write_access(slot, access);
+        Entry { slot, outside: &self.entries.outside }
     }
 
     /// Visits the few keys at `cursor`, and returns the next cursor. A scan starts and ends at

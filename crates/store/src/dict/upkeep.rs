@@ -82,7 +82,7 @@ impl Dict {
     fn compact(&mut self, random: &mut fastrand::Rng) -> bool {
         let movers = self.entries.heap.choose_page_to_empty(random);
         let hashes: Vec<u64> = movers.iter().map(|handle| self.entries.hash_of(*handle)).collect();
-        hashes.iter().filter_map(|hash| self.table.home(*hash)).for_each(|home| home.prefetch());
+        hashes.iter().filter_map(|hash| self.table.probe(*hash)).for_each(|probe| probe.prefetch());
         for (&old, hash) in movers.iter().zip(hashes) {
             let found = self.table.find(hash, |handle| handle == old);
             let (slot, _) = found.expect("every live slot is in the table");

@@ -61,32 +61,35 @@ impl Slot {
     }
 }
 
-/// The bucket where a search starts.
+/// A search for one hash, at one bucket.
 #[derive(Clone, Copy)]
-pub(crate) struct Home<'a> {
+pub(crate) struct Probe<'a> {
+    pub(crate) hash: u64,
     buckets: &'a [Bucket; BUCKETS],
     segment: u32,
     index: u8,
 }
 
-impl Home<'_> {
+impl Probe<'_> {
     #[inline(always)]
     pub(crate) fn prefetch(&self) {
         prefetch(std::ptr::from_ref(&self.buckets[usize::from(self.index)]).cast());
     }
 
-    /// The first key with the hash's tag, here or in the next bucket.
+    /// The keys in this bucket that have the hash's tag.
     #[inline(always)]
-    pub(crate) fn guess(&self, hash: u64) -> Option<(Slot, Handle)> {
-        let first_match = |index: u8| {
-            let bucket = &self.buckets[usize::from(index)];
-            let lane = bucket.lanes_tagged(tag_of(hash)).next()?;
-            Some((Slot::new(self.segment, index, lane), bucket.handles[lane]))
-        };
-        first_match(self.index).or_else(|| {
-            let has_overflowed = self.buckets[usize::from(self.index)].passed > 0;
-            has_overflowed.then(|| first_match(self.index.wrapping_add(1)))?
-        })
+    pub(crate) fn candidates(self) -> impl Iterator<Item = (Slot, Handle)> {
+        let bucket = &self.buckets[usize::from(self.index)];
+        let candidate =
+            move |lane| (Slot::new(self.segment, self.index, lane), bucket.handles[lane]);
+        bucket.lanes_tagged(tag_of(self.hash)).map(candidate)
+    }
+
+    /// The next bucket, if any key has overflowed to it.
+    #[inline(always)]
+    pub(crate) fn onward(self) -> Option<Self> {
+        let has_overflowed = self.buckets[usize::from(self.index)].passed > 0;
+        has_overflowed.then_some(Self { index: self.index.wrapping_add(1), ..self })
     }
 }
 
@@ -180,10 +183,8 @@ impl Table {
     }
 
     #[inline(always)]
-    pub(crate) fn home(&self, hash: u64) -> Option<Home<'_>> {
-        let position = position_of(hash);
-        let link @ Link { segment, .. } = self.link(position)?;
-        Some(Home { buckets: self.buckets(segment), segment, index: link.home(position) })
+    pub(crate) fn probe(&self, hash: u64) -> Option<Probe<'_>> {
+        Some(self.probe_in(self.link(position_of(hash))?, hash))
     }
 
     #[inline(always)]
@@ -256,21 +257,22 @@ impl Table {
         hash: u64,
         is_match: &impl Fn(Handle) -> bool,
     ) -> Option<(Slot, Handle)> {
-        let (buckets, home) = (self.buckets(link.segment), link.home(position_of(hash)));
-        let mut index = home;
-        loop {
-            let bucket = &buckets[usize::from(index)];
-            for lane in bucket.lanes_tagged(tag_of(hash)) {
-                if is_match(bucket.handles[lane]) {
-                    let slot = Slot::new(link.segment, index, lane);
-                    return Some((slot, bucket.handles[lane]));
+        let mut probe = self.probe_in(link, hash);
+        for _ in 0..BUCKETS {
+            for (slot, handle) in probe.candidates() {
+                if is_match(handle) {
+                    return Some((slot, handle));
                 }
             }
-            index = index.wrapping_add(1);
-            if bucket.passed == 0 || index == home {
-                return None;
-            }
+            probe = probe.onward()?;
         }
+        None
+    }
+
+    #[inline(always)]
+    fn probe_in(&self, link: Link, hash: u64) -> Probe<'_> {
+        let (segment, index) = (link.segment, link.home(position_of(hash)));
+        Probe { hash, buckets: self.buckets(segment), segment, index }
     }
 
     #[cold]

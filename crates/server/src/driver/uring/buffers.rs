@@ -9,6 +9,8 @@ use memmap2::{MmapMut, MmapRaw};
 pub(super) const GROUP: u16 = 0;
 pub(super) const COUNT: u16 = 256;
 const BYTES: usize = 16 << 10;
+/// Buffers are used in rotation, so the fewer that circulate, the more stay in the CPU's cache.
+const ADDED_AT_ONCE: u16 = 32;
 
 pub(super) struct Buffers {
     /// `COUNT` entries, which the kernel reads.
@@ -16,6 +18,7 @@ pub(super) struct Buffers {
     /// `COUNT` buffers. Each belongs to the kernel, except between its completion and `consume`.
     memory: MmapRaw,
     tail: u16,
+    circulating: u16,
 }
 
 impl Buffers {
@@ -24,13 +27,23 @@ impl Buffers {
     /// The buffers must outlive every receive that is submitted to `ring`.
     pub(super) unsafe fn register(ring: &IoUring) -> io::Result<Self> {
         let map = |each: usize| MmapMut::map_anon(usize::from(COUNT) * each).map(MmapRaw::from);
-        let mut buffers =
-            Self { entries: map(size_of::<BufRingEntry>())?, memory: map(BYTES)?, tail: 0 };
+        let mut buffers = Self {
+            entries: map(size_of::<BufRingEntry>())?,
+            memory: map(BYTES)?,
+            tail: 0,
+            circulating: 0,
+        };
         let address = buffers.entries.as_ptr() as u64;
         // SAFETY: the mapping is page-aligned and holds `COUNT` entries; the caller keeps it alive.
         unsafe { ring.submitter().register_buf_ring_with_flags(address, COUNT, GROUP, 0)? };
-        (0..COUNT).for_each(|id| buffers.provide(id));
+        buffers.add_more();
         Ok(buffers)
+    }
+
+    pub(super) fn add_more(&mut self) {
+        let first = self.circulating;
+        self.circulating = (first + ADDED_AT_ONCE).min(COUNT);
+        (first..self.circulating).for_each(|id| self.provide(id));
     }
 
     /// Shows `read` the bytes that the kernel put in a buffer, then gives the buffer back.

@@ -221,6 +221,9 @@ impl Network for Uring {
         core.woke();
         let mut completions = std::mem::take(&mut self.completions);
         completions.extend(self.ring.completion());
+        if completions.iter().any(|completion| -completion.result() == libc::ENOBUFS) {
+            self.buffers.add_more();
+        }
         for completion in completions.drain(..) {
             let slot = (completion.user_data() >> 2) as usize;
             match completion.user_data() & 3 {

@@ -1,0 +1,75 @@
+//! The loop that runs a part's commands.
+
+use potsherd_commands::{Args, Context};
+use potsherd_keyspace::Shard;
+use potsherd_resp::{Mark, Output, Reply};
+use potsherd_store::{PREFETCH_GROUP, Stage};
+
+use crate::round::{Job, Requests};
+
+pub(super) struct Runner<'a> {
+    pub(super) requests: &'a Requests,
+    pub(super) output: &'a mut Output,
+    pub(super) ends: &'a mut Vec<Mark>,
+    /// Where the last job's request starts.
+    pub(super) base: u32,
+}
+
+impl Runner<'_> {
+    /// For the one shard that the context has in hand.
+    pub(super) fn run_prefetching(&mut self, cx: &mut Context, jobs: &[Job]) {
+        for group in jobs.chunks(PREFETCH_GROUP) {
+            prefetch(&mut cx.shards[0], self.requests, group);
+            for batch in group.chunk_by(|first, second| first.batch == second.batch) {
+                self.run_batch(cx, batch);
+            }
+        }
+    }
+
+    /// The jobs must be of one batch.
+    #[inline(never)]
+    pub(super) fn run_batch(&mut self, cx: &mut Context, jobs: &[Job]) {
+        let requests = self.requests;
+        let caller = &requests.callers[usize::from(jobs[0].batch)];
+        let (hasher, mut is_set_up) = (&cx.server.placement.hasher, false);
+        let mut reply = Reply::new(self.output, caller.protocol);
+        for job in jobs {
+            // Blocked clients are served between commands, and never within a transaction.
+            if std::mem::replace(&mut self.base, job.base) != job.base && cx.has_news() {
+                cx.spread_news();
+                is_set_up = false;
+            }
+            if !std::mem::replace(&mut is_set_up, true) {
+                (cx.client, cx.touch, cx.tracks_reads) =
+                    (caller.client, caller.touch, caller.tracks_reads);
+            }
+            (cx.db, cx.may_block) = (caller.db, job.may_block);
+            let (bytes, hash) = (requests.bytes_of(job), job.is_keyed.then_some(job.hash));
+            let args = Args::new(bytes, requests.spans_of(job), hasher, hash);
+            reply.set_protocol(caller.protocol);
+            job.command.execute(cx, &args, &mut reply);
+            self.ends.push(reply.mark());
+        }
+    }
+}
+
+fn prefetch(shard: &mut Shard, requests: &Requests, group: &[Job]) {
+    let (mut hashes, mut len, mut finds_members) = ([0; PREFETCH_GROUP], 0, false);
+    for job in group {
+        hashes[len] = job.hash;
+        len += usize::from(job.is_keyed);
+        finds_members |= job.command.finds_members();
+    }
+    // Nearly always the whole group is for one database, and prefetching is only a hint.
+    let db = requests.callers[usize::from(group[0].batch)].db;
+    shard.prefetch(db, &hashes[..len]);
+    let Some(dict) = shard.dict(db).filter(|_| finds_members) else { return };
+    for stage in Stage::ALL {
+        for job in group.iter().filter(|job| job.command.finds_members()) {
+            if let [_, first, rest @ ..] = requests.spans_of(job) {
+                let (bytes, last) = (requests.bytes_of(job), rest.last().unwrap_or(first));
+                dict.prefetch_member(job.hash, first.of(bytes), last.of(bytes), stage);
+            }
+        }
+    }
+}
