@@ -13,6 +13,9 @@ const OUTPUT_LIMIT: usize = 256 << 10;
 const BACKLOG_LIMIT: usize = 512 << 10;
 /// Batches are sized to give about this much output.
 const BATCH_OUTPUT: usize = 128 << 10;
+/// Input of these lengths is likely the start of a large value. Its buffer then grows sixteenfold,
+/// which saves most of the copying and costs only address space until the bytes come.
+const FAST_GROWTH: std::ops::RangeInclusive<usize> = 16 << 10..=256 << 10;
 const FIRST_ALLOWANCE: usize = 64;
 const MAX_ALLOWANCE: usize = 1024;
 
@@ -145,6 +148,16 @@ impl Connection {
         self.overfull_since = self.overfull_since.or(Some(now)).filter(|_| is_over_soft);
         let has_lasted = |since: u64| now.saturating_sub(since) / 1000 > limit.seconds;
         is_over_hard || self.overfull_since.is_some_and(has_lasted)
+    }
+
+    #[inline]
+    pub(crate) fn add_input(&mut self, bytes: &[u8]) {
+        let len = self.input.len();
+        if FAST_GROWTH.contains(&len) && len + bytes.len() > self.input.capacity() {
+            self.input.reserve_exact(bytes.len().max(len * 15));
+        }
+        self.input.extend_from_slice(bytes);
+        self.needs_input = false;
     }
 
     /// Frees the input that has been planned, so that an idle connection holds no buffer.

@@ -107,8 +107,7 @@ impl<'e> Core<'e> {
             self.worker.counters().add(Counter::QueryLimitDisconnections, 1);
             return self.broken(slot);
         }
-        connection.input.extend_from_slice(bytes);
-        connection.needs_input = false;
+        connection.add_input(bytes);
         self.attend(slot);
     }
 

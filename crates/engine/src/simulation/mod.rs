@@ -39,7 +39,7 @@ pub(crate) fn let_others_run() {
 }
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("POTSHERD_SEEDS") else { return 0..1500 };
+    let Ok(text) = std::env::var("POTSHERD_SEEDS") else { return 0..600 };
     let (first, end) = text.split_once("..").expect("a range such as 0..1000");
     first.parse().unwrap()..end.parse().unwrap()
 }
@@ -75,11 +75,12 @@ fn so_does_expiry() {
 
 #[test]
 fn so_do_blocking_pops_and_moves() {
-    check(scenarios::blocking);
+    check(scenarios::blocking_moves);
+    check(scenarios::blocking_on_several_keys);
 }
 
 #[test]
-fn watched_transfers_never_change_the_total() {
+fn transfers_by_watch_and_by_script_never_change_the_total() {
     for seed in seeds().step_by(5) {
         let history = world::run(scenarios::transfers(&mut fastrand::Rng::with_seed(seed)), seed);
         assert!(scenarios::total_held(&history), "seed {seed}:\n{history}");

@@ -16,8 +16,9 @@ pub(super) struct Scenario {
     pub(super) clients: Vec<Behaviour>,
 }
 
+/// Each role is one client: its deepest pipeline, and the templates that it picks from.
 /// In a template, `K` and `L` become two different keys, and `V` a value that is used only once.
-fn from_templates(random: &mut Rng, depth: usize, roles: &[&[&str]]) -> Scenario {
+fn from_templates(random: &mut Rng, roles: &[(usize, &[&str])]) -> Scenario {
     let mut values = 0..;
     let mut fill = |template: &str, random: &mut Rng| {
         let mut keys = KEYS;
@@ -31,10 +32,10 @@ fn from_templates(random: &mut Rng, depth: usize, roles: &[&[&str]]) -> Scenario
         };
         template.split(' ').map(word).collect::<Vec<_>>().join(" ")
     };
-    let mut client = |templates: &&[&str]| -> Behaviour {
+    let mut client = |&(depth, templates): &(usize, &[&str])| -> Behaviour {
         let mut pipeline = || {
             let mut texts: Vec<_> = (0..random.usize(1..=depth))
-                .map(|_| fill(random.choice(*templates).unwrap(), random))
+                .map(|_| fill(random.choice(templates).unwrap(), random))
                 .collect();
             // Time passes between pipelines.
             if texts.iter().any(|text| text == TICK) {
@@ -53,7 +54,7 @@ const READS: &[&str] = &["GET K", "GET K", "MGET a b c"];
 pub(super) fn strings(random: &mut Rng) -> Scenario {
     let writes: &[&str] = &["SET K V", "MSET K V L V", "MSET a V b V c V", "APPEND K V", "DEL K L"];
     let others = &["EXISTS a b c", "DBSIZE", "FLUSHDB", "GETSET K V", "SELECT 0", "GET K"];
-    from_templates(random, 2, &[writes, writes, READS, READS, others])
+    from_templates(random, &[writes, writes, READS, READS, others].map(|role| (2, role)))
 }
 
 pub(super) fn loans(random: &mut Rng) -> Scenario {
@@ -66,30 +67,35 @@ pub(super) fn loans(random: &mut Rng) -> Scenario {
         "MULTI ; APPEND K V ; GET L ; EXEC",
         "MULTI ; RENAME K L ; DBSIZE ; SET K V ; EXEC",
     ];
-    from_templates(random, 2, &[writes, writes, writes, READS])
+    from_templates(random, &[writes, writes, writes, READS].map(|role| (2, role)))
 }
 
 pub(super) fn expiry(random: &mut Rng) -> Scenario {
     let writes: &[&str] = &["MSETEX 3 a V b V c V PX 5", "MSETEX 2 K V L V PX 15", TICK];
     let reads: &[&str] = &["MGET a b c", "EXISTS a b c", "PTTL K"];
-    from_templates(random, 1, &[writes, writes, reads, reads, reads, &[TICK]])
+    from_templates(random, &[writes, writes, reads, reads, reads, &[TICK]].map(|role| (1, role)))
 }
 
-pub(super) fn blocking(random: &mut Rng) -> Scenario {
-    let waits: &[&str] = &["BLPOP K 0", "BRPOP K 0", "BLMOVE K L LEFT RIGHT 0"];
-    let pushes: &[&str] = &["RPUSH K V", "LPUSH K V V", "MULTI ; RPUSH K V ; LPOP K ; EXEC"];
-    from_templates(
-        random,
-        1,
-        &[waits, waits, pushes, pushes, &["LRANGE K 0 -1", "LMOVE K L LEFT LEFT"]],
-    )
+const PUSHES: &[&str] = &["RPUSH K V", "LPUSH K V V", "MULTI ; RPUSH K V ; LPOP K ; EXEC"];
+
+pub(super) fn blocking_moves(random: &mut Rng) -> Scenario {
+    let waits: &[&str] = &["BLPOP K 0", "BRPOP K 0", "BLMOVE K L LEFT RIGHT 0", "LLEN K"];
+    let others = &["LRANGE K 0 -1", "LMOVE K L LEFT LEFT"];
+    from_templates(random, &[waits, waits, PUSHES, PUSHES, others].map(|role| (2, role)))
+}
+
+/// Pushes are not pipelined here: docs/compatibility.md gives the difference that would show.
+pub(super) fn blocking_on_several_keys(random: &mut Rng) -> Scenario {
+    let waits: &[&str] = &["BLPOP K L 0", "BRPOP a b c 0", "LLEN K"];
+    from_templates(random, &[(2, waits), (2, waits), (1, PUSHES), (1, PUSHES)])
 }
 
 fn number(value: &Value) -> i64 {
     value.as_str().map_or(0, |text| text.parse().unwrap())
 }
 
-/// Each client reads two accounts under WATCH, and writes both back with an amount moved.
+/// Some clients read two accounts under WATCH, and write both back with an amount moved.
+/// Others move amounts with scripts, which may or may not declare their keys.
 pub(super) fn transfers(random: &mut Rng) -> Scenario {
     let client = |mut random: Rng| -> Behaviour {
         let mut keys = KEYS;
@@ -106,18 +112,25 @@ pub(super) fn transfers(random: &mut Rng) -> Scenario {
             }
         })
     };
-    Scenario {
-        settings: Settings::default(),
-        clients: (0..4).map(|_| client(random.fork())).collect(),
-    }
+    let scripts: &[&str] = &[
+        "EVAL redis.call('DECRBY',KEYS[1],ARGV[1])redis.call('INCRBY',KEYS[2],ARGV[1]) 2 K L V",
+        "EVAL redis.call('DECRBY',ARGV[1],ARGV[3])redis.call('INCRBY',ARGV[2],ARGV[3]) 0 K L V",
+        "MGET a b c",
+    ];
+    let mut scenario = from_templates(random, &[(3, scripts), (3, scripts)]);
+    scenario.clients.extend((0..3).map(|_| client(random.fork())));
+    scenario
 }
 
 pub(super) fn total_held(history: &History) -> bool {
     let operations = || history.0.iter().flatten();
-    let total =
-        |read: &Operation| read.replies[0].as_items().unwrap().iter().map(number).sum::<i64>();
-    operations().any(|op| op.text.ends_with("EXEC") && !op.replies[3].is_null())
-        && operations().filter(|op| op.text.starts_with("MGET")).all(|read| total(read) == 0)
+    let reads = operations().filter(|operation| operation.text.starts_with("MGET"));
+    let balances =
+        |read: &Operation| read.replies[0].as_items().unwrap().iter().map(number).collect();
+    let reads: Vec<Vec<i64>> = reads.map(balances).collect();
+    operations().all(|operation| operation.replies.last().unwrap().as_error().is_none())
+        && reads.iter().flatten().any(|balance| *balance != 0)
+        && reads.iter().all(|balances| balances.iter().sum::<i64>() == 0)
 }
 
 /// Clients write pairs of values, far more than fit. Half the time nothing may be evicted.

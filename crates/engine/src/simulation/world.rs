@@ -53,7 +53,11 @@ pub(super) struct World {
 }
 
 impl World {
-    pub(super) fn with_engine(settings: Settings, shards: usize, seed: u64) -> (Arc<Self>, Engine) {
+    pub(super) fn with_engine(
+        settings: Settings,
+        shards: usize,
+        seed: u64,
+    ) -> (Arc<Self>, Arc<Engine>) {
         let world = Arc::new(Self {
             millis: 1_800_000_000_000.into(),
             events: 0.into(),

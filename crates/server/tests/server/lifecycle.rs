@@ -133,3 +133,16 @@ fn many_shards_work_on_one_core() {
         assert_eq!(client.run("KEYS b*").as_items().unwrap().len(), 300);
     });
 }
+
+#[test]
+fn where_io_uring_cannot_start_auto_falls_back_and_uring_stops() {
+    // glommio refuses to start with so little lockable memory.
+    let starved = |io| {
+        let wrapper = ["sh", "-c", "ulimit -l 0 && exec \"$@\"", "sh"];
+        Server::builder(POTSHERD).args(["--shards", "2", "--io", io]).wrapper(wrapper)
+    };
+    let server = starved("auto").start().unwrap();
+    assert!(server.client().unwrap().text("INFO server").contains("multiplexing_api:epoll"));
+    assert_eq!(server.log().unwrap().matches("io_uring").count(), 1);
+    check_refusal(starved("uring"), &["cannot use io_uring"]);
+}

@@ -15,9 +15,11 @@ const HINTS: usize = 512;
 /// A key may have overflowed from its bucket. Few go further than this.
 const BUCKETS_TRIED: usize = 3;
 
-/// Likely positions, each under its key's hash mixed with the dict's generation.
+/// A key's hash mixed with the dict's generation, and the key's likely position.
+type Hint = (u64, Position);
+
 #[derive(Default)]
-pub(super) struct Hints(Option<Box<[Option<(u64, Position)>; HINTS]>>);
+pub(super) struct Hints(Option<Box<[Option<Hint>; HINTS]>>);
 
 #[inline(always)]
 fn index_of(hash: u64) -> usize {
