@@ -15,6 +15,8 @@ use potsherd_keyspace::Shard;
 const CREDIT_STEP: usize = 16 << 10;
 /// The room that eviction keeps free for each shard's writes in flight.
 const HEADROOM_PER_SHARD: usize = 256 << 10;
+/// With less room than this, memory is full for a script.
+const SMALLEST_WRITE: usize = 64;
 /// The most keys that one step evicts.
 const EVICTION_STEP: usize = 1024;
 
@@ -99,7 +101,7 @@ impl Budget {
             before = self.used();
             shards.iter_mut().for_each(|shard| self.settle(shard, Some(limit)));
         }
-        self.used() < limit.0 || self.kept() < limit.0
+        self.used() + SMALLEST_WRITE <= limit.0 || self.kept() + SMALLEST_WRITE <= limit.0
     }
 
     /// The memory that neither eviction nor freeing will give back.

@@ -17,7 +17,7 @@ pub enum Error {
     Compile(String),
     #[error("ERR Script killed by user with SCRIPT KILL...")]
     Killed,
-    /// An error that the script did not catch. It starts with its code.
+    /// An error that the script returned, or did not catch. It starts with its code.
     #[error("{0}")]
     Raised(String),
 }

@@ -7,6 +7,7 @@
 mod error;
 mod from_reply;
 mod host;
+mod inputs;
 mod libraries;
 mod machine;
 mod proof;

@@ -6,13 +6,14 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use bstr::{BStr, ByteSlice};
+use bstr::ByteSlice;
 use foldhash::HashMap;
 use mlua::{Function, Lua, Table, Value};
 use potsherd_resp::Reply;
 
 use crate::error::{message, reply_text};
 use crate::host::HOST;
+use crate::inputs::Inputs;
 use crate::run::Run;
 use crate::sandbox::{self, Sandbox};
 use crate::to_reply::{text_field, write_value};
@@ -42,9 +43,8 @@ pub fn memory_in_use() -> usize {
 #[inline]
 pub(crate) fn with_machine<T>(work: impl FnOnce(&mut Machine) -> T) -> T {
     let mut machine = POOL.with_borrow_mut(Vec::pop).unwrap_or_else(Machine::new);
-    let before = machine.lua.used_memory();
     let outcome = work(&mut machine);
-    machine.tidy(before);
+    machine.tidy();
     POOL.with_borrow_mut(|pool| pool.push(machine));
     outcome
 }
@@ -52,6 +52,9 @@ pub(crate) fn with_machine<T>(work: impl FnOnce(&mut Machine) -> T) -> T {
 pub(crate) struct Machine {
     lua: Lua,
     run: Rc<Run>,
+    inputs: Inputs,
+    /// Sets `KEYS` and `ARGV`.
+    bind: Function,
     /// Runs the script in a slot of `functions`, given its keys and arguments.
     enter: Function,
     /// mlua can hold only a few thousand references, so compiled scripts are kept in a table.
@@ -61,6 +64,8 @@ pub(crate) struct Machine {
     free_slots: Vec<usize>,
     /// When there are this many slots, those of dropped scripts are freed.
     next_sweep: usize,
+    /// The size of the heap after the last use, and as last published.
+    used: usize,
     reported: usize,
 }
 
@@ -68,10 +73,21 @@ impl Machine {
     #[cold]
     fn new() -> Box<Self> {
         let run = Rc::new(Run::default());
-        let Sandbox { lua, enter, functions } = sandbox::build(&run).expect("the prelude is valid");
-        let (slots, free_slots) = Default::default();
-        let next_sweep = MIN_SWEEP;
-        Box::new(Self { lua, run, enter, functions, slots, free_slots, next_sweep, reported: 0 })
+        let Sandbox { lua, bind, enter, functions } =
+            sandbox::build(&run).expect("the prelude is valid");
+        Box::new(Self {
+            used: lua.used_memory(),
+            lua,
+            run,
+            inputs: Inputs::default(),
+            bind,
+            enter,
+            functions,
+            slots: HashMap::default(),
+            free_slots: Vec::new(),
+            next_sweep: MIN_SWEEP,
+            reported: 0,
+        })
     }
 
     pub(crate) fn bytecode(&self, code: &[u8]) -> Result<Vec<u8>, Error> {
@@ -82,7 +98,7 @@ impl Machine {
     pub(crate) fn run<'a>(
         &mut self,
         script: &Arc<Script>,
-        invocation: Invocation<impl Iterator<Item = &'a [u8]>>,
+        invocation: Invocation<impl ExactSizeIterator<Item = &'a [u8]>>,
         host: &mut dyn Host,
         reply: &mut Reply,
     ) -> Result<(), Error> {
@@ -90,13 +106,17 @@ impl Machine {
             Some((_, slot)) => *slot,
             None => self.install(script)?,
         };
+        let Invocation { keys, arguments, memory } = invocation;
+        let tables = self.inputs.fill(&self.lua, [keys, arguments], script.leaves_inputs_unchanged);
         let Self { lua, run, enter, .. } = &*self;
-        run.begin(lua, invocation.memory);
+        run.begin(self.used, memory);
         let outcome = HOST.set(host, || {
-            let keys = lua.create_sequence_from(invocation.keys.map(BStr::new))?;
-            let arguments = lua.create_sequence_from(invocation.arguments.map(BStr::new))?;
+            let tables = tables?;
             run.limit_memory(lua)?;
-            let outcome = enter.call((slot, keys, arguments));
+            let outcome = match tables {
+                Some([keys, arguments]) => enter.call((slot, keys, arguments)),
+                None => enter.call(slot),
+            };
             lua.set_memory_limit(0)?;
             match outcome? {
                 (true, value) => write_value(run, &value, reply).map(|()| None),
@@ -172,17 +192,27 @@ impl Machine {
         self.functions.raw_set(slot, value).expect("memory is unlimited between runs");
     }
 
-    #[inline]
-    fn tidy(&mut self, before: usize) {
-        if self.lua.used_memory() > before + LARGE_GROWTH {
-            // Lua only halves its string table and buffer in each collection.
-            let mut last = usize::MAX;
-            while self.lua.used_memory() + REPORT_STEP < last {
-                last = self.lua.used_memory();
-                self.lua.gc_collect().expect("scripts cannot make finalisers");
+    #[cold]
+    fn collect_all(&mut self) {
+        self.inputs = Inputs::default();
+        self.bind.call::<()>(()).expect("memory is unlimited between runs");
+        // Lua only halves its string table and buffer in each collection.
+        loop {
+            self.lua.gc_collect().expect("scripts cannot make finalisers");
+            let before = std::mem::replace(&mut self.used, self.lua.used_memory());
+            if self.used + REPORT_STEP > before {
+                break;
             }
         }
-        let used = self.lua.used_memory();
+    }
+
+    #[inline]
+    fn tidy(&mut self) {
+        let before = std::mem::replace(&mut self.used, self.lua.used_memory());
+        if self.used > before + LARGE_GROWTH {
+            self.collect_all();
+        }
+        let used = self.used;
         if self.reported == 0 || used.abs_diff(self.reported) >= REPORT_STEP {
             MEMORY_IN_USE.fetch_add(used.wrapping_sub(self.reported), Relaxed);
             self.reported = used;

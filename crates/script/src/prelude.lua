@@ -129,12 +129,11 @@ end
 local MAX_INDEX, MAX_RESULTS, MAX_PATTERN_DEPTH = 2 ^ 31 - 1, 8000, 10000
 
 function globals.unpack(t, first, last)
-  if first or last then
-    local from, to = tonumber(first) or 1, tonumber(last) or type(t) == "table" and #t or 0
-    if from > to then return end
-    if not (to - from < MAX_RESULTS and from >= -MAX_INDEX - 1 and to <= MAX_INDEX) then
-      error("too many results to unpack", 2)
-    end
+  if not (first or last) then return unpack(t) end
+  local from, to = tonumber(first) or 1, tonumber(last) or type(t) == "table" and #t or 0
+  if from > to then return end
+  if not (to - from < MAX_RESULTS and from >= -MAX_INDEX - 1 and to <= MAX_INDEX) then
+    error("too many results to unpack", 2)
   end
   return unpack(t, first, last)
 end
@@ -190,9 +189,6 @@ setmetatable(globals, {
 local environment = read_only(globals, read_only({}))
 globals._G = environment
 
--- A script leaves little garbage, and a collection marks all that is above: make them rarer.
-collectgarbage("setpause", 400)
-
 local functions = {}
 
 local function on_error(raised)
@@ -200,11 +196,14 @@ local function on_error(raised)
   return raised
 end
 
-local function enter(slot, keys, arguments)
+local function bind(keys, arguments)
   globals.KEYS, globals.ARGV = keys, arguments
-  local ok, result = xpcall(functions[slot], on_error)
-  globals.KEYS, globals.ARGV = false, false
-  return ok, result
 end
 
-return environment, enter, functions
+-- Without keys and arguments, the last run's tables have been filled again.
+local function enter(slot, keys, arguments)
+  if keys then bind(keys, arguments) end
+  return xpcall(functions[slot], on_error)
+end
+
+return environment, bind, enter, functions

@@ -35,7 +35,7 @@ pub(crate) struct Run {
 
 impl Run {
     #[inline]
-    pub(crate) fn begin(&self, lua: &Lua, allowance: usize) {
+    pub(crate) fn begin(&self, heap: usize, allowance: usize) {
         self.protocol.take();
         self.json.take();
         self.random.take();
@@ -43,7 +43,7 @@ impl Run {
         self.is_killed.take();
         self.work.take();
         self.allowance.set(allowance);
-        self.ceiling.set(lua.used_memory() + allowance);
+        self.ceiling.set(heap + allowance);
     }
 
     pub(crate) fn is_killed(&self) -> bool {

@@ -15,6 +15,7 @@ const INSTRUCTIONS_PER_CHECKPOINT: u32 = 5000;
 
 pub(crate) struct Sandbox {
     pub(crate) lua: Lua,
+    pub(crate) bind: Function,
     pub(crate) enter: Function,
     pub(crate) functions: Table,
 }
@@ -24,13 +25,13 @@ pub(crate) fn build(run: &Rc<Run>) -> Result<Sandbox> {
     let lua = Lua::new_with(standard, LuaOptions::default())?;
     libraries::install(&lua, run)?;
     let prelude = compile(&lua, include_bytes!("prelude.lua"), PRELUDE_NAME)?;
-    let (environment, enter, functions) = prelude.call(natives(&lua, run)?)?;
+    let (environment, bind, enter, functions) = prelude.call(natives(&lua, run)?)?;
     lua.set_globals(environment)?;
 
     let triggers = HookTriggers::new().every_nth_instruction(INSTRUCTIONS_PER_CHECKPOINT);
     let run = run.clone();
     lua.set_global_hook(triggers, move |_, _| run.checkpoint().map(|()| VmState::Continue))?;
-    Ok(Sandbox { lua, enter, functions })
+    Ok(Sandbox { lua, bind, enter, functions })
 }
 
 /// Bytecode is refused, because Lua trusts it with memory.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use potsherd_resp::Reply;
 
 use crate::machine::with_machine;
-use crate::proof::{CallSite, prove};
+use crate::proof::{self, CallSite};
 use crate::{Error, Flags, Host, shebang};
 
 /// A SHA-1 in lower-case hexadecimal.
@@ -18,6 +18,7 @@ pub struct Script {
     digest: Digest,
     flags: Option<Flags>,
     stays_on_declared_keys: bool,
+    pub(crate) leaves_inputs_unchanged: bool,
 }
 
 /// The inputs of one run.
@@ -38,7 +39,8 @@ impl Script {
             code_start,
             digest: digest_of(body),
             flags,
-            stays_on_declared_keys: prove(&bytecode, is_confined),
+            stays_on_declared_keys: proof::stays_on_declared_keys(&bytecode, is_confined),
+            leaves_inputs_unchanged: proof::leaves_inputs_unchanged(&bytecode),
         }))
     }
 
@@ -63,7 +65,7 @@ impl Script {
     /// Runs it, and writes what it returns. After an error, part of a reply may have been written.
     pub fn run<'a>(
         self: &Arc<Self>,
-        invocation: Invocation<impl Iterator<Item = &'a [u8]>>,
+        invocation: Invocation<impl ExactSizeIterator<Item = &'a [u8]>>,
         host: &mut dyn Host,
         reply: &mut Reply,
     ) -> Result<(), Error> {

@@ -56,6 +56,10 @@ impl Writer<'_, '_> {
 
     fn table(&mut self, table: &Table, depth: usize) -> Result<()> {
         if let Some(text) = text_field(table, "err")? {
+            // A whole reply that is an error is the command's failure, and is counted as one.
+            if depth == 1 {
+                return Err(error_reply(until_nul(&text.as_bytes()).to_str_lossy()));
+            }
             return self.text(&text, |reply, text| reply.error(until_nul(text)));
         }
         if let Some(text) = text_field(table, "ok")? {

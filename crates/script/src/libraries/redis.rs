@@ -81,6 +81,7 @@ fn call(args: Arguments, buffers: &mut Buffers, raises: bool) -> Result<Value> {
     };
     let value = match encoded {
         [b'-', text @ .., _, _] if raises => Err(error_reply(text.to_str_lossy())),
+        [b':', ..] => read_value(lua, &mut encoded),
         _ => run.allocate(lua, encoded.len(), || read_value(lua, &mut encoded)),
     };
     if request.bytes.len() + output.len() > KEPT_BYTES {

@@ -32,12 +32,28 @@ pub struct CallSite<'a> {
     pub repeated: Option<Argument<'a>>,
 }
 
-pub(crate) fn prove(dump: &[u8], is_confined: fn(&CallSite) -> bool) -> bool {
+#[derive(Clone, Copy)]
+struct Rules {
+    /// The globals that are followed as `KEYS` is.
+    lists: &'static [&'static [u8]],
+    is_confined: fn(&CallSite) -> bool,
+}
+
+pub(crate) fn stays_on_declared_keys(dump: &[u8], is_confined: fn(&CallSite) -> bool) -> bool {
+    prove(dump, Rules { lists: &[b"KEYS"], is_confined })
+}
+
+/// Whether the script neither changes nor keeps the tables `KEYS` and `ARGV`.
+pub(crate) fn leaves_inputs_unchanged(dump: &[u8]) -> bool {
+    prove(dump, Rules { lists: &[b"KEYS", b"ARGV"], is_confined: |_| true })
+}
+
+fn prove(dump: &[u8], rules: Rules) -> bool {
     if dump.len() > MAX_BYTECODE {
         return false;
     }
     let mut steps = MAX_STEPS;
-    let check = |main| Pass::check(&main, &[], is_confined, &mut steps);
+    let check = |main| Pass::check(&main, &[], rules, &mut steps);
     bytecode::parse(dump).and_then(check).is_some()
 }
 
@@ -45,7 +61,7 @@ pub(crate) fn prove(dump: &[u8], is_confined: fn(&CallSite) -> bool) -> bool {
 struct Pass<'p, 'a> {
     function: &'p Prototype<'a>,
     upvalues: &'p [Fact<'a>],
-    is_confined: fn(&CallSite) -> bool,
+    rules: Rules,
     /// By instruction, once it has been reached.
     frames: Vec<Option<Frame<'a>>>,
     pending: Vec<usize>,
@@ -55,12 +71,12 @@ impl<'p, 'a> Pass<'p, 'a> {
     fn check(
         function: &'p Prototype<'a>,
         upvalues: &'p [Fact<'a>],
-        is_confined: fn(&CallSite) -> bool,
+        rules: Rules,
         steps: &mut usize,
     ) -> Option<()> {
         *steps = steps.checked_sub(function.code.len())?;
         let frames = vec![None; function.code.len()];
-        let mut pass = Self { function, upvalues, is_confined, frames, pending: Vec::new() };
+        let mut pass = Self { function, upvalues, rules, frames, pending: Vec::new() };
         // One spare register takes the start of an empty list of results.
         pass.reach(0, Frame::new(function.registers + 1))?;
         while let Some(pc) = pass.pending.pop() {
@@ -75,7 +91,7 @@ impl<'p, 'a> Pass<'p, 'a> {
                 _ => upvalues.get(capture.b()).copied(),
             };
             let facts: Vec<_> = captures.iter().map(fact_of).collect::<Option<_>>()?;
-            Pass::check(child, &facts, is_confined, steps)?;
+            Pass::check(child, &facts, rules, steps)?;
         }
         Some(())
     }
@@ -104,7 +120,7 @@ impl<'p, 'a> Pass<'p, 'a> {
             }
             LoadNil => frame.forget(a..=b)?,
             GetUpvalue => frame.set(a, *self.upvalues.get(b)?)?,
-            GetGlobal => frame.set(a, global(self.constant(instruction.wide())?)?)?,
+            GetGlobal => frame.set(a, global(self.constant(instruction.wide())?, self.rules)?)?,
             GetTable => frame.set(a, field(frame.get(b)?, self.operand(&frame, c)?)?)?,
             Store { .. } => frame.escape([a])?,
             SetTable => {
@@ -181,7 +197,7 @@ impl<'p, 'a> Pass<'p, 'a> {
                 let fixed = (at + 1..end).map(|register| frame.get(register).map(argument));
                 let repeated = (arguments == 0).then(|| argument(frame.results.1));
                 let site = CallSite { fixed: fixed.collect::<Option<_>>()?, repeated };
-                (self.is_confined)(&site).then_some(())?;
+                (self.rules.is_confined)(&site).then_some(())?;
                 give_results(frame, at, results, Fact::Unknown)
             }
             Fact::Unpack if is_on_keys => {
@@ -226,10 +242,10 @@ impl<'p, 'a> Pass<'p, 'a> {
     }
 }
 
-fn global(name: Fact) -> Option<Fact> {
+fn global(name: Fact<'_>, rules: Rules) -> Option<Fact<'_>> {
     match name {
         Fact::Literal(b"_G" | b"load" | b"loadstring") => None,
-        Fact::Literal(b"KEYS") => Some(Fact::Keys),
+        Fact::Literal(name) if rules.lists.contains(&name) => Some(Fact::Keys),
         Fact::Literal(b"redis") => Some(Fact::Redis),
         Fact::Literal(b"ipairs" | b"pairs") => Some(Fact::Pairs),
         Fact::Literal(b"unpack") => Some(Fact::Unpack),

@@ -12,9 +12,11 @@ mod hashes_and_sets;
 mod info;
 mod lifecycle;
 mod lists_and_sorted_sets;
+mod long_scripts;
 mod ordering;
 mod overload;
 mod scan;
+mod scripts;
 mod transcripts;
 
 const MIB: u64 = 1 << 20;

@@ -77,7 +77,8 @@ impl<'a, 'c> Calls<'a, 'c> {
             return Err(Error::Plain("Script attempted to access a key that it did not declare"));
         }
         if command.flags.contains(Flags::WRITE) {
-            self.admit_write(command)?;
+            self.admit_write(command)
+                .inspect_err(|_| self.cx.counters.of(command).count_rejection())?;
         }
         self.commands += 1;
         if self.cx.server.is_monitored() {
