@@ -1,4 +1,4 @@
-//! Slabs: pages of equal slots, in size classes fine enough to waste about 2%.
+//! Slabs: pages of equal slots, in size classes fine enough to waste 1 or 2%.
 
 use crate::frames::Frames;
 
@@ -34,14 +34,15 @@ impl Handle {
     }
 }
 
-/// Classes are two bytes apart up to 64 bytes, and sixteen to each doubling above.
+/// Classes are two bytes apart up to 128 bytes, and 32 to each doubling above. Large pages have half
+/// as many, since each class leaves one page partly empty.
 const fn step_bits(size: usize) -> u32 {
-    ((size - 1) | 32).ilog2() - 4
+    ((size - 1) | 64).ilog2() - if size > MAX_SMALL_SLOT { 4 } else { 5 }
 }
 
 const fn class_of(size: usize) -> usize {
     let bits = step_bits(size);
-    (bits as usize - 1) * 16 + ((size - 1) >> bits)
+    (bits as usize - 1) * 32 + ((size - 1) >> bits)
 }
 
 /// The size of the slot that holds `len` bytes.

@@ -11,7 +11,7 @@ use crate::prefetch::{prefetch, prefetch_all};
 pub const PREFETCH_GROUP: usize = 64;
 /// A dict this small stays in the CPU's cache.
 const CACHED_BYTES: usize = 256 << 10;
-const HINTS: usize = 512;
+const HINTS: usize = 1024;
 /// A key may have overflowed from its bucket. Few go further than this.
 const BUCKETS_TRIED: usize = 3;
 
