@@ -156,10 +156,10 @@ impl Context<'_> {
             (self.touch, self.may_block, self.tracks_reads) = (true, false, false);
             if is_there {
                 waiter.command.execute(self, &args, &mut Reply::new(&mut output, waiter.protocol));
-                self.announce_changes();
             }
             let letter = if is_there { Letter::Unblock(output) } else { Letter::Close };
             self.outbox.push(Mail { to: waiter.client, letter });
+            self.announce_changes();
         }
         true
     }

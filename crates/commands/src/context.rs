@@ -93,6 +93,12 @@ impl Context<'_> {
         self.shard_of(key).read(db, key, false)
     }
 
+    /// The same, with no `keymiss` event.
+    pub(crate) fn inspect_quietly(&mut self, key: Key) -> Option<Entry<'_>> {
+        let db = self.db;
+        self.shard_of(key).read_quietly(db, key)
+    }
+
     /// Looks again at a key that was read, so that a command can hold several at once.
     pub(crate) fn peek(&self, key: Key) -> Option<Entry<'_>> {
         self.shards[self.index_of(key)].peek(self.db, key)

@@ -49,6 +49,10 @@ impl Context<'_> {
     /// Remembers that the client may cache the keys that this command has read.
     #[cold]
     pub(crate) fn track_reads(&mut self, command: &Command, args: &Args) {
+        // A script's keys count only when its commands read them.
+        if matches!(command.route, Route::Script(_)) {
+            return;
+        }
         let (client, limit) = (self.client, self.server.tracked_keys_per_shard(self.settings));
         for key in command.key_indexes(args).into_iter().flatten().map(|index| args.key(index)) {
             self.shard_of(key).track(key, client, limit);
@@ -60,21 +64,25 @@ impl Context<'_> {
         self.shards.iter_mut().for_each(|shard| shard.forget_readers());
         if self.shards[0].index() == 0 {
             let trackers = self.server.trackers.members();
-            self.outbox.extend(trackers.iter().map(|(to, ())| invalidation(*to, None, false)));
+            let mail = |to| Mail { to, letter: Letter::Invalidate(Invalidation::default()) };
+            self.outbox.extend(trackers.iter().map(|(to, ())| mail(*to)));
         }
     }
 
     fn invalidate(&mut self, change: &Change) {
         let class = change.event.map(|(class, _)| class);
         let has_author = !matches!(class, None | Some(EventClass::Expired | EventClass::Evicted));
-        let mail = |to: &ClientAddress| {
-            invalidation(*to, Some(change.name.clone()), has_author && *to == self.client)
+        let mail = |to: ClientAddress, was_read| {
+            let (name, is_own_change) =
+                (Some(change.name.clone()), has_author && to == self.client);
+            let notice = Invalidation { name, is_own_change, was_read, is_redirected: false };
+            Mail { to, letter: Letter::Invalidate(notice) }
         };
-        self.outbox.extend(change.readers.iter().map(mail));
+        self.outbox.extend(change.readers.iter().map(|to| mail(*to, true)));
         if change.is_first_for_key && self.server.prefixes.has_members() {
             let prefixes = self.server.prefixes.members();
             let matching = prefixes.iter().filter(|(_, prefix)| change.name.starts_with(prefix));
-            self.outbox.extend(matching.map(|(to, _)| mail(to)));
+            self.outbox.extend(matching.map(|(to, _)| mail(*to, false)));
         }
     }
 
@@ -92,13 +100,6 @@ impl Context<'_> {
                 self.server.channels.publish(Topic::Channel, &channel, payload, self.outbox);
             }
         }
-    }
-}
-
-fn invalidation(to: ClientAddress, name: Option<Box<[u8]>>, is_own_change: bool) -> Mail {
-    Mail {
-        to,
-        letter: Letter::Invalidate(Invalidation { name, is_own_change, is_redirected: false }),
     }
 }
 

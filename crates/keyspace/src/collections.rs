@@ -78,6 +78,12 @@ impl Place<'_> {
         set
     }
 
+    /// The same, in place of whatever the key holds.
+    pub fn empty_set_for(&mut self, first: Element, count: usize) -> SetMut<'_> {
+        self.put(self.shard.thresholds.set.kind_for(first, count), EMPTY_COLLECTION, None);
+        self.set_for(first, count)
+    }
+
     /// The key's list. A missing one is created, and must then be given an element.
     #[inline]
     pub fn list(&mut self) -> ListMut<'_> {

@@ -54,6 +54,12 @@ impl Place<'_> {
         self.store(|dict, key, at| dict.put_value(key, at, value, deadline));
     }
 
+    /// The same, but the key counts as new even if it replaces one.
+    pub fn put_as_new(&mut self, value: Value, deadline: Option<u64>) {
+        self.remove();
+        self.put_value(value, deadline);
+    }
+
     fn set_deadline(&mut self, deadline: Option<u64>) {
         if let Some(at) = &mut self.at {
             self.shard.dbs[usize::from(self.db)].set_deadline(at, deadline);

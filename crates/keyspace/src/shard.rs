@@ -113,6 +113,15 @@ impl Shard {
         Some(self.dbs[usize::from(db)].set_access(at, record))
     }
 
+    /// A read that is no use of the key, and whose miss is counted but not announced.
+    pub fn read_quietly(&mut self, db: Db, key: Key) -> Option<Entry<'_>> {
+        if self.find(db, key, false).is_none() {
+            self.stats.misses += 1;
+            return None;
+        }
+        self.read(db, key, false)
+    }
+
     #[inline]
     pub(crate) fn miss(&mut self, db: Db, key: Key) {
         self.stats.misses += 1;

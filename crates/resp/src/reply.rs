@@ -39,6 +39,12 @@ impl<'a> Reply<'a> {
         self.output.mark()
     }
 
+    /// The text of the one reply written since `mark`, if that is an error.
+    #[inline]
+    pub fn error_since(&self, mark: Mark) -> Option<&[u8]> {
+        self.output.copied(mark, self.mark()).strip_prefix(b"-")?.strip_suffix(b"\r\n")
+    }
+
     /// Takes back everything written since `mark`.
     pub fn truncate(&mut self, mark: Mark) {
         self.output.truncate(mark);

@@ -35,9 +35,12 @@ pub(crate) struct Tracking {
 }
 
 /// A key that has changed, or with no name, every key.
+#[derive(Default)]
 pub struct Invalidation {
     pub(crate) name: Option<Box<[u8]>>,
     pub(crate) is_own_change: bool,
+    /// Whether it comes from the table of readers, which outlives a switch to BCAST.
+    pub(crate) was_read: bool,
     /// Whether it has been passed on from the connection that tracks.
     pub(crate) is_redirected: bool,
 }
@@ -221,8 +224,11 @@ impl Session {
         reply: &mut Reply,
     ) -> Option<Mail> {
         if !notice.is_redirected {
-            let tracking =
-                self.tracking.as_mut().filter(|t| !(t.no_loop && notice.is_own_change))?;
+            let tracking = self.tracking.as_mut()?;
+            if (tracking.no_loop && notice.is_own_change) || (tracking.broadcast && notice.was_read)
+            {
+                return None;
+            }
             if let Some(id) = tracking.redirect {
                 notice.is_redirected = true;
                 let to = server.client(id).map(|target| target.address);

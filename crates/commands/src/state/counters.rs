@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::command_stats::CommandStats;
 use super::server::lock;
-use crate::{Command, Error, Table};
+use crate::{Command, Table};
 
 /// Scripts can make up error codes, so only this many are counted apart.
 const MAX_ERROR_CODES: usize = 128;
@@ -47,7 +48,7 @@ impl Counters {
     }
 
     #[cold]
-    pub fn count_error(&self, error: &Error) {
+    pub fn count_error(&self, error: &dyn Display) {
         self.add(Counter::Errors, 1);
         let code =
             error.to_string().chars().take_while(char::is_ascii_alphanumeric).take(32).collect();

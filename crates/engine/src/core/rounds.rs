@@ -134,13 +134,18 @@ impl Core<'_> {
             self.run_loan_with_scripts(id, stamp);
         } else if round.awaited == 0 {
             self.worker.run_loan(round, stamp, &mut self.connections);
-            // A connection must hear that it is blocked before it is free to plan its next batch.
-            self.take_notices();
-            self.finish(id);
+            self.finish_loan(id);
         }
     }
 
-    pub(super) fn finish(&mut self, id: usize) {
+    /// A connection must hear that it is blocked, and get the mail that it has caused for itself,
+    /// before it is free to plan its next batch.
+    pub(super) fn finish_loan(&mut self, id: usize) {
+        self.take_notices();
+        self.finish(id);
+    }
+
+    fn finish(&mut self, id: usize) {
         self.answer(id, None);
         let mut round = self.in_flight.remove(id);
         self.worker.engine.budget.release(round.reserved);

@@ -166,6 +166,6 @@ impl Core<'_> {
         let id = task.part.round;
         self.in_flight[id].parts[0] = Some(task.part);
         drop(task.requests);
-        self.finish(id);
+        self.finish_loan(id);
     }
 }

@@ -53,6 +53,15 @@ struct Request<'a> {
     spans: Range<usize>,
 }
 
+impl Request<'_> {
+    /// Its framing takes about as much room as its keys' headers and table slots will.
+    #[inline(always)]
+    fn memory(&self, command: &Command) -> usize {
+        let may_grow = command.flags.contains(Flags::DENYOOM);
+        if may_grow { self.bytes.len() + 4 * self.spans.len() } else { 0 }
+    }
+}
+
 struct Planner<'a, 'e> {
     worker: &'a mut Worker<'e>,
     placement: &'e Placement,
@@ -208,13 +217,13 @@ impl Planner<'_, '_> {
     #[inline(always)]
     fn accept(&mut self, command: &'static Command, request: &Request, args: Range<usize>) -> Flow {
         let flags = command.flags;
-        let memory = self.memory_for(command, request);
+        let memory = if self.worker.limit.is_some() { request.memory(command) } else { 0 };
         if !self.has_room(memory)? {
             self.reject(command, Error::OutOfMemory);
             return Continue(());
         }
         if self.session.transaction.is_some() && !flags.contains(Flags::NEVER_QUEUED) {
-            self.enqueue(command, request, args, memory);
+            self.enqueue(command, request, args);
             return Continue(());
         }
         let flow = match command.route {
@@ -259,13 +268,6 @@ impl Planner<'_, '_> {
     fn spend(&mut self, memory: usize) {
         self.worker.credit -= memory;
         self.round.reserved += memory;
-    }
-
-    /// A request's framing takes about as much room as its keys' headers and table slots will.
-    #[inline(always)]
-    fn memory_for(&self, command: &Command, request: &Request) -> usize {
-        let is_limited = self.worker.limit.is_some() && command.flags.contains(Flags::DENYOOM);
-        if is_limited { request.bytes.len() + 4 * request.spans.len() } else { 0 }
     }
 
     /// Tops up the core's credit to `need`. Returns false if the write must be refused.

@@ -20,7 +20,6 @@ impl Planner<'_, '_> {
         command: &'static Command,
         request: &Request,
         args: Range<usize>,
-        memory: usize,
     ) {
         if command.flags.contains(Flags::NO_MULTI) {
             return self.reject(command, Error::Plain("Command not allowed inside a transaction"));
@@ -29,7 +28,8 @@ impl Planner<'_, '_> {
         let (first, queued) = (transaction.args.spans.len(), &mut transaction.args);
         self.round.requests.spans[args].iter().for_each(|span| queued.push(span.of(request.bytes)));
         transaction.commands.push((command, first..queued.spans.len()));
-        transaction.memory += memory;
+        // A limit may be set between now and EXEC.
+        transaction.memory += request.memory(command);
         self.round.add_reply(self.session.protocol, |reply| reply.queued());
         self.last_command = Some(command);
         self.cost += 1;
@@ -45,7 +45,7 @@ impl Planner<'_, '_> {
             return self.run_directly(exec, request, args);
         };
         let is_plain = !self.session.is_watching()
-            && transaction.commands.iter().all(|(command, _)| self.needs_no_loan(command));
+            && transaction.commands.iter().all(|(command, args)| self.needs_no_loan(command, args));
         let memory = self.worker.limit.map_or(0, |_| transaction.memory);
         let is_script = |(command, _): &(&Command, _)| matches!(command.route, Route::Script(_));
         self.round.requests.has_scripts |= !is_plain && transaction.commands.iter().any(is_script);
@@ -69,11 +69,12 @@ impl Planner<'_, '_> {
         self.refuse(Error::ExecRefused(Box::new(error)));
     }
 
-    fn needs_no_loan(&self, command: &Command) -> bool {
+    fn needs_no_loan(&self, command: &Command, args: &Range<usize>) -> bool {
         let stays_on_one_shard = command.has_one_key || command.has_no_keys();
         let is_splittable = match command.route {
             Route::Keys => stays_on_one_shard,
-            Route::PerKey(_) | Route::EveryShard(_) => true,
+            Route::PerKey(_) => args.len().is_multiple_of(command.key_step()),
+            Route::EveryShard(_) => true,
             _ => false,
         };
         is_splittable && !self.must_be_last(command.flags)

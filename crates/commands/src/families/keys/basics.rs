@@ -99,7 +99,7 @@ fn relocate(
     let Some(value) = source.take() else { return false };
     source.notify(EventClass::Generic, events[0]);
     let mut destination = cx.write_in(db, to);
-    destination.put_value(value, deadline);
+    destination.put_as_new(value, deadline);
     destination.notify(EventClass::Generic, events[1]);
     true
 }
@@ -122,7 +122,7 @@ fn copy(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let copy = copy.filter(|_| replace || !destination.exists());
     reply.flag(copy.is_some());
     if let Some((value, deadline)) = copy {
-        destination.put_value(value, deadline);
+        destination.put_as_new(value, deadline);
         destination.notify(EventClass::Generic, "copy_to");
     }
     Ok(())

@@ -41,13 +41,13 @@ fn encoding_name(entry: &Entry) -> &'static str {
 }
 
 fn encoding(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    reply.bulk_or_null(cx.inspect(args.key(0)).map(|entry| encoding_name(&entry)));
+    reply.bulk_or_null(cx.inspect_quietly(args.key(0)).map(|entry| encoding_name(&entry)));
     Ok(())
 }
 
 fn idletime(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let access = cx.shard_of(args.key(0)).access();
-    match cx.inspect(args.key(0)) {
+    match cx.inspect_quietly(args.key(0)) {
         None => reply.null(),
         Some(_) if access.counts_frequency() => {
             return Err(untracked("is selected, idle time"));
@@ -59,7 +59,7 @@ fn idletime(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 
 fn freq(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let access = cx.shard_of(args.key(0)).access();
-    match cx.inspect(args.key(0)) {
+    match cx.inspect_quietly(args.key(0)) {
         None => reply.null(),
         Some(_) if !access.counts_frequency() => {
             return Err(untracked("is not selected, access frequency"));
@@ -77,7 +77,7 @@ fn untracked(what: &str) -> Error {
 }
 
 fn refcount(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    match cx.inspect(args.key(0)) {
+    match cx.inspect_quietly(args.key(0)) {
         Some(_) => reply.count(1),
         None => reply.null(),
     }

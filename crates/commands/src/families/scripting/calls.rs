@@ -37,6 +37,8 @@ pub(super) struct Calls<'a, 'c> {
     lacks_memory: bool,
     has_written: bool,
     commands: usize,
+    /// The latest error that a call gave, which has been counted.
+    last_error: Option<Box<[u8]>>,
     /// Unset until the first checkpoint, so that a short script reads no clock.
     slice_start: Option<Duration>,
     long_run: Option<Arc<LongRun>>,
@@ -51,6 +53,7 @@ impl<'a, 'c> Calls<'a, 'c> {
             lacks_memory,
             has_written: false,
             commands: 0,
+            last_error: None,
             slice_start: None,
             long_run: None,
         }
@@ -93,6 +96,15 @@ impl<'a, 'c> Calls<'a, 'c> {
         Ok(())
     }
 
+    /// Counts the error that the script has ended with, unless it only passes on a call's.
+    #[cold]
+    pub(super) fn count_failure(&self, error: &[u8]) {
+        self.cx.counters.of(self.cx.command).count_failure();
+        if !self.last_error.as_ref().is_some_and(|counted| error.starts_with(counted)) {
+            self.cx.counters.count_error(&error.escape_ascii());
+        }
+    }
+
     /// The proof has already said so. This keeps a fault in it from ending the process.
     fn has_shards_for(&self, command: &Command, args: &Args) -> bool {
         let is_in_hand = |index| self.cx.shards.iter().any(|shard| shard.index() == index);
@@ -125,8 +137,13 @@ impl<'a, 'c> Calls<'a, 'c> {
 
 impl Host for Calls<'_, '_> {
     fn call(&mut self, request: &Request, reply: &mut Reply) {
+        let start = reply.mark();
         if let Err(error) = self.try_call(request, reply) {
+            self.cx.counters.count_error(&error);
             reply.error(error);
+        }
+        if let Some(error) = reply.error_since(start) {
+            self.last_error = Some(error.into());
         }
     }
 

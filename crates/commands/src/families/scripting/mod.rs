@@ -107,7 +107,13 @@ fn eval(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     let memory = cx.settings.script_max_memory as usize;
     let invocation = Invocation { keys: keys.iter(), arguments: arguments.iter(), memory };
-    Ok(script.run(invocation, &mut Calls::new(cx, may_write, lacks_memory), reply)?)
+    let (start, mut calls) = (reply.mark(), Calls::new(cx, may_write, lacks_memory));
+    if let Err(error) = script.run(invocation, &mut calls, reply) {
+        reply.truncate(start);
+        reply.error(error);
+    }
+    reply.error_since(start).inspect(|error| calls.count_failure(error));
+    Ok(())
 }
 
 fn load(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {

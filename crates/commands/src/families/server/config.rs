@@ -66,6 +66,8 @@ fn resetstat(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
         shard.stats = Stats { changes: shard.stats.changes, ..Stats::default() };
     }
     cx.server.reset_statistics();
+    // It was counted before it ran.
+    cx.counters.of(cx.command).count_call();
     reply.ok();
     Ok(())
 }

@@ -94,8 +94,7 @@ fn store(cx: &mut Context, args: &Args, reply: &mut Reply, operation: Operation)
     let event = cx.command.name;
     let mut place = cx.write(args.key(0));
     if let Some(first) = members.iter().next() {
-        place.remove();
-        let mut set = place.set_for(first, members.len());
+        let mut set = place.empty_set_for(first, members.len());
         members.iter().for_each(|member| _ = set.insert(member));
         place.notify(EventClass::Set, event);
     } else {

@@ -184,7 +184,16 @@ fn store_pairs(cx: &mut Context, pairs: &Args, options: &Options) -> Result<bool
     });
     if allowed {
         for index in keys {
-            store(&mut cx.write(pairs.key(index)), pairs.at(index + 1), options.lifetime);
+            let (mut place, value) = (cx.write(pairs.key(index)), pairs.at(index + 1));
+            match options.lifetime {
+                // Redis announces these in the opposite order to SET's.
+                Lifetime::Until(deadline) if !place.has_passed(deadline) => {
+                    place.put(Kind::String, value, Some(deadline));
+                    place.notify(EventClass::Generic, "expire");
+                    place.notify(EventClass::String, "set");
+                }
+                lifetime => store(&mut place, value, lifetime),
+            }
         }
     }
     Ok(allowed)
@@ -217,6 +226,9 @@ fn delex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         return Err(cx.wrong_arity());
     }
     let mut place = cx.write(args.key(0));
+    if args.len() == 3 {
+        place = place.counted();
+    }
     let allowed = match place.get().zip(args.get(2)) {
         None => true,
         Some((entry, _)) if !is_string(&entry) => {
