@@ -29,6 +29,10 @@ pub(crate) enum Suite {
     Pauses,
     /// A lock's and a rate limiter's script, at one shard and at two
     Scripts,
+    /// MULTI with ten SETs, at one shard and at two
+    Transactions,
+    /// PUBLISH to one subscriber and to a hundred
+    Pubsub,
 }
 
 /// Measures potsherd against Redis and Valkey, checks the replies, and prints Markdown tables.

@@ -4,13 +4,15 @@ mod collections;
 mod memory;
 mod memtier;
 mod pauses;
+mod pubsub;
 mod scripts;
 mod speed;
+mod transactions;
 
 use anyhow::Result;
 
 use crate::Options;
-use crate::contenders::Contender;
+use crate::contenders::{Contender, Placement};
 use crate::options::Suite;
 
 pub fn run(options: &Options) -> Result<()> {
@@ -28,6 +30,8 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Collections => collections::speed(&contenders, options)?,
             Suite::CollectionMemory => collections::memory(&contenders, options)?,
             Suite::Scripts => scripts::run(&contenders, options)?,
+            Suite::Transactions => transactions::run(&contenders, options)?,
+            Suite::Pubsub => pubsub::run(&contenders, options)?,
             Suite::Pauses => pauses::run(&contenders, options)?,
         }
     }
@@ -39,4 +43,12 @@ fn describe_load(options: &Options) -> String {
     format!(
         "{connections} connections, {keys} keys of {key_size} + {value_size} B, {get_percent}% GET"
     )
+}
+
+/// Each placement with its description and its goal.
+fn one_shard_and_two(one: f64, two: f64) -> Result<[(&'static str, Placement, f64); 2]> {
+    Ok([
+        ("one shard on its own core", Placement::separate()?, one),
+        ("server and client sharing two cores", Placement::shared()?, two),
+    ])
 }

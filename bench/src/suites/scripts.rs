@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
+use super::one_shard_and_two;
 use super::speed::Load;
 use crate::Options;
-use crate::contenders::{Contender, Placement};
+use crate::contenders::Contender;
 use crate::load::{Operation, Shape, Template};
 use crate::rounds::{EFFICIENCY, THROUGHPUT, TimedSuite};
 
@@ -45,10 +46,7 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
     let mixes =
         [("rate limit", DEPTH, rate_limit), ("SET then unlock", DEPTH / 2, lock_and_unlock)]
             .map(|(name, depth, operation)| (name, depth, [(1, operation)]));
-    for (shards, placement, goal) in [
-        ("one shard on its own core", Placement::separate()?, ONE_SHARD_GOAL),
-        ("server and client sharing two cores", Placement::shared()?, TWO_SHARD_GOAL),
-    ] {
+    for (shards, placement, goal) in one_shard_and_two(ONE_SHARD_GOAL, TWO_SHARD_GOAL)? {
         let cases = mixes.iter().map(|(name, depth, mix)| {
             Load::new(mix, *depth, options).case(name.to_string(), Some(goal))
         });

@@ -20,7 +20,7 @@ const MGET_GOAL: f64 = 1.5;
 const MGET_KEYS: usize = 100;
 
 /// Lets the server accept the connections, size its buffers and refill the CPU's caches.
-const WARM_UP: Duration = Duration::from_millis(100);
+pub(super) const WARM_UP: Duration = Duration::from_millis(100);
 
 pub(super) fn core(contenders: &[Contender], options: &Options) -> Result<()> {
     let workload = Strings::new(options).get_and_set(options.get_percent);
@@ -91,14 +91,19 @@ impl<'a> Load<'a> {
         // Another seed, or the timed run would begin with keys that are already in the cache.
         driver.run(self.mix, !seed, WARM_UP)?;
 
-        let (server_before, client_before) = (server.cpu_time()?, cpu_time(process::id())?);
-        let start = Instant::now();
-        let operations = driver.run(self.mix, seed, self.time)?;
-        Ok(Sample {
-            operations,
-            wall: start.elapsed(),
-            server_cpu: server.cpu_time()? - server_before,
-            generator_cpu: Some(cpu_time(process::id())? - client_before),
-        })
+        timed(server, || Ok(driver.run(self.mix, seed, self.time)?))
     }
+}
+
+/// `run` returns how many operations it has made.
+pub(super) fn timed(server: &Server, run: impl FnOnce() -> Result<u64>) -> Result<Sample> {
+    let (server_before, client_before) = (server.cpu_time()?, cpu_time(process::id())?);
+    let start = Instant::now();
+    let operations = run()?;
+    Ok(Sample {
+        operations,
+        wall: start.elapsed(),
+        server_cpu: server.cpu_time()? - server_before,
+        generator_cpu: Some(cpu_time(process::id())? - client_before),
+    })
 }
