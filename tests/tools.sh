@@ -1,6 +1,6 @@
-# Source this from the project's root. It puts Redis 8.8, pytest, redis-py and ruff on PATH, and
-# first installs under target/tools whatever is missing. It needs Python 3, and micromamba unless
-# Redis 8.8 is on PATH already.
+# Source this from the project's root. It puts Redis 8.8, pytest and ruff on PATH, and first
+# installs whatever is missing: under target/tools, and Node's clients in tests/node. It needs
+# Python 3, Node.js 20 with npm, and micromamba unless Redis 8.8 is on PATH already.
 
 tools=$PWD/target/tools
 export PATH=$tools/python/bin:$tools/redis/bin:$PATH
@@ -18,4 +18,9 @@ if ! cmp --silent tests/python/requirements.txt "$tools/python/requirements.txt"
     python3 -m venv --clear "$tools/python"
     "$tools/python/bin/pip" install --quiet --requirement tests/python/requirements.txt
     cp tests/python/requirements.txt "$tools/python/"
+fi
+
+if ! cmp --silent tests/node/package-lock.json tests/node/node_modules/installed-lock.json; then
+    npm ci --prefix tests/node --ignore-scripts --no-audit --no-fund --loglevel error
+    cp tests/node/package-lock.json tests/node/node_modules/installed-lock.json
 fi

@@ -1,6 +1,7 @@
 """Connects to the throwaway server that tests/peers.sh starts. The tests erase its data."""
 
 import os
+import time
 
 import pytest
 import redis
@@ -21,3 +22,22 @@ def client(options):
     with redis.Redis(**options) as client:
         client.flushall()
         yield client
+
+
+@pytest.fixture
+def url():
+    address = f"redis://127.0.0.1:{os.environ['POTSHERD_PORT']}"
+    with redis.Redis.from_url(address) as client:
+        client.flushall()
+    return address
+
+
+@pytest.fixture
+def eventually():
+    def wait_until(holds):
+        deadline = time.monotonic() + 30
+        while not holds():
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.01)
+
+    return wait_until

@@ -4,6 +4,7 @@
 mod support;
 
 mod command_table;
+mod events;
 mod grammar;
 mod hashes_and_sets;
 mod lists_and_sorted_sets;

@@ -87,7 +87,7 @@ fn families_together() {
     compare(&[STRINGS, NUMBERS, KEYS, EXPIRY]);
 }
 
-fn seeds() -> Range<u64> {
+pub(crate) fn seeds() -> Range<u64> {
     let text = env::var("POTSHERD_SEEDS").unwrap_or("0..12".into());
     let (first, end) = text.split_once("..").expect("POTSHERD_SEEDS is like 0..12");
     let seeds = first.parse().unwrap()..end.parse().unwrap();

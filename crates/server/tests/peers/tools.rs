@@ -1,4 +1,4 @@
-//! Real clients: redis-cli and redis-py.
+//! Real clients: redis-cli, and the libraries and frameworks under `tests/`.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -8,7 +8,7 @@ use potsherd_harness::{Server, encode_command};
 use tempfile::NamedTempFile;
 
 use crate::REDIS_SERIES;
-use crate::support::{Talk, on_each_server};
+use crate::support::{Setup, Talk, on_each_server};
 
 /// Runs a program that must succeed and complain of nothing, and returns its output.
 #[track_caller]
@@ -76,12 +76,35 @@ fn redis_cli_finds_big_and_hot_keys() {
     });
 }
 
+/// Runs a test runner in a folder under `tests/`.
+#[track_caller]
+fn run_tests(server: &Server, folder: &str, program: &str, arguments: &str) {
+    let mut runner = Command::new(program);
+    runner.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests").join(folder));
+    output_of(runner.args(arguments.split(' ')).env("POTSHERD_PORT", server.port().to_string()));
+}
+
+#[track_caller]
+fn pytest(server: &Server, target: &str) {
+    run_tests(server, "python", "pytest", &format!("-q -p no:cacheprovider {target}"));
+}
+
+fn three_shards() -> Server {
+    Setup { io: "auto", shards: 3 }.builder().start().unwrap()
+}
+
 #[test]
 fn redis_py_works() {
-    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/python");
-    on_each_server("", |server, _| {
-        let mut pytest = Command::new("pytest");
-        pytest.args(["-q", "-p", "no:cacheprovider"]).arg(&tests);
-        output_of(pytest.env("POTSHERD_PORT", server.port().to_string()));
-    });
+    on_each_server("", |server, _| pytest(server, "test_redis_py.py"));
+}
+
+#[test]
+fn python_applications_work() {
+    pytest(&three_shards(), "applications");
+}
+
+#[test]
+fn node_clients_work() {
+    let arguments = "--test --test-concurrency=1 --test-timeout=60000";
+    run_tests(&three_shards(), "node", "node", arguments);
 }

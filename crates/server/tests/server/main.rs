@@ -5,7 +5,9 @@ mod support;
 
 mod auth;
 mod bad_input;
+mod blocking;
 mod clients;
+mod diagnostics;
 mod eviction;
 mod expiry;
 mod hashes_and_sets;
@@ -15,8 +17,11 @@ mod lists_and_sorted_sets;
 mod long_scripts;
 mod ordering;
 mod overload;
+mod pubsub;
 mod scan;
 mod scripts;
+mod tracking;
+mod transactions;
 mod transcripts;
 
 const MIB: u64 = 1 << 20;

@@ -92,6 +92,27 @@ fn mget_never_sees_half_of_an_mset_or_del() {
 }
 
 #[test]
+fn transactions_are_atomic() {
+    let transaction = |commands: Vec<String>| [vec!["MULTI".into()], commands, vec!["EXEC".into()]];
+    on_each_server("", |server, client| {
+        let write = |client: &mut Client, writer, _| {
+            let mut commands = each_key(|key| format!("INCR k{key}"));
+            // One writer's transactions need a loan, and the other's do not.
+            commands.extend((writer == 0).then(|| "COPY k0 copy REPLACE".into()));
+            client.run_all(transaction(commands).concat());
+        };
+        race(server, 2, write, |client| {
+            check_all_equal(client);
+            let replies =
+                client.run_all(transaction(each_key(|key| format!("GET k{key}"))).concat());
+            let values = replies.last().unwrap().as_items().unwrap();
+            assert!(values.iter().all(|value| *value == values[0]), "{values:?}");
+        });
+        assert_eq!(count(&client.run("GET k0")), 2 * ROUNDS as u64);
+    });
+}
+
+#[test]
 fn keys_of_one_msetex_expire_together() {
     on_each_server("--hz 500", |server, _| {
         let write = |client: &mut Client, _, round| {

@@ -61,6 +61,14 @@ pub(crate) fn on_each_server(flags: &str, test: impl Fn(&Server, &mut Client) + 
     });
 }
 
+/// A new connection that has run these commands.
+#[track_caller]
+pub(crate) fn client_after(server: &Server, commands: &[&str]) -> Client {
+    let mut client = server.client().unwrap();
+    client.load(commands.iter().map(ToString::to_string));
+    client
+}
+
 #[track_caller]
 pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + PATIENCE;
@@ -78,6 +86,10 @@ pub(crate) trait Talk {
     /// Runs many commands in small pipelines; none may fail.
     fn load(&mut self, commands: impl IntoIterator<Item = String>);
     fn check(&mut self, command: &str, pattern: &str);
+    /// Sends a command and leaves its reply unread.
+    fn start(&mut self, command: &str);
+    /// Checks the next thing that the server sends.
+    fn check_next(&mut self, pattern: &str);
     fn number(&mut self, command: &str) -> i64;
     fn text(&mut self, command: &str) -> String;
     /// A number from INFO.
@@ -110,6 +122,17 @@ impl Talk for Client {
     fn check(&mut self, command: &str, pattern: &str) {
         let reply = notation::render(&self.run(command));
         assert!(notation::matches(pattern, &reply), "{command} gave {reply}, not {pattern}");
+    }
+
+    #[track_caller]
+    fn start(&mut self, command: &str) {
+        self.send(notation::words(command)).unwrap();
+    }
+
+    #[track_caller]
+    fn check_next(&mut self, pattern: &str) {
+        let next = notation::render(&self.read().unwrap());
+        assert!(notation::matches(pattern, &next), "got {next}, not {pattern}");
     }
 
     #[track_caller]

@@ -45,6 +45,7 @@ impl<'a> Step<'a> {
     fn encode(&self, request: &mut Vec<u8>) {
         match self.command.strip_prefix("@inline") {
             Some(text) => request.extend(format!("{}\r\n", text.trim_start()).bytes()),
+            None if self.command == "@next" => {}
             None => encode_command(request, notation::words(self.command)),
         }
     }
