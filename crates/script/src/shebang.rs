@@ -14,6 +14,11 @@ bitflags::bitflags! {
 }
 
 impl Flags {
+    /// What a script's first line declares, without compiling it.
+    pub fn declared_by(body: &[u8]) -> Option<Self> {
+        parse(body).ok()?.0
+    }
+
     /// The flag that a script spells this way.
     pub fn named(name: &str) -> Option<Self> {
         let spelling = |constant: &str| constant.to_ascii_lowercase().replace('_', "-");

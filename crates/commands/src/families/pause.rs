@@ -22,11 +22,15 @@ pub enum Pause {
 }
 
 impl Pause {
-    pub fn holds(self, command: &Command) -> bool {
-        let is_script = matches!(command.route, Route::Script(_));
-        self == Self::All
-            || command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
-            || (is_script && !command.flags.contains(Flags::READONLY))
+    pub fn holds(self, command: &Command, args: &Args, server: &Server) -> bool {
+        match command.route {
+            _ if self == Self::All => true,
+            Route::Script(source) => {
+                !command.flags.contains(Flags::READONLY)
+                    && !source.declares_no_writes(args.at(0), server)
+            }
+            _ => command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE),
+        }
     }
 }
 

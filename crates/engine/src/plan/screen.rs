@@ -77,7 +77,7 @@ impl Planner<'_, '_> {
             Error::Subscribed(command.name)
         } else if session.is_monitor && flags.intersects(Flags::WRITE | Flags::READONLY) {
             Error::Plain("Replica can't interact with the keyspace")
-        } else if self.is_paused_for(command) {
+        } else if self.is_paused_for(command, request, args.clone()) {
             return Break(Stop::Starved(0));
         } else if self.worker.sees_long_scripts {
             return self.passes_long_scripts(command, request, args);
@@ -88,11 +88,17 @@ impl Planner<'_, '_> {
         Continue(false)
     }
 
-    fn is_paused_for(&self, command: &Command) -> bool {
+    fn is_paused_for(&self, command: &Command, request: &Request, args: Range<usize>) -> bool {
         let Some(pause) = self.worker.pause else { return false };
-        let queued =
-            self.session.transaction.iter().filter(|_| matches!(command.route, Route::Exec));
-        let mut queued = queued.flat_map(|transaction| &transaction.commands);
-        pause.holds(command) || queued.any(|(command, _)| pause.holds(command))
+        let (server, hasher) = (&self.worker.engine.server, &self.placement.hasher);
+        let args = Args::new(request.bytes, &self.round.requests.spans[args], hasher, None);
+        let to_run =
+            self.session.transaction.as_ref().filter(|_| matches!(command.route, Route::Exec));
+        pause.holds(command, &args, server)
+            || to_run.is_some_and(|queued| {
+                queued.commands.iter().any(|(command, range)| {
+                    pause.holds(command, &queued.args.part(range.clone(), hasher), server)
+                })
+            })
     }
 }

@@ -15,6 +15,7 @@ use potsherd_script::{Flags as Shebang, Invocation};
 use self::cache::{Cached, Retention};
 use self::calls::Calls;
 use super::server::{check_flush_mode, help};
+use crate::Server;
 use crate::prelude::*;
 
 const EVERY_NODE: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
@@ -65,6 +66,14 @@ pub enum Source {
 }
 
 impl Source {
+    pub(crate) fn declares_no_writes(self, text: &[u8], server: &Server) -> bool {
+        let flags = match self {
+            Self::Body => Shebang::declared_by(text),
+            Self::Digest => server.scripts.find(text).and_then(|cached| cached.script().flags()),
+        };
+        flags.is_some_and(|flags| flags.contains(Shebang::NO_WRITES))
+    }
+
     #[inline]
     fn find(self, cx: &Context, text: &[u8]) -> Result<Rc<Cached>> {
         match self {
