@@ -87,8 +87,9 @@ settings! {
     "list-max-listpack-size" | "list-max-ziplist-size"
         => list_max_listpack_size: i32 = -2, Integer(-INT_MAX - 1..=INT_MAX), Live;
 
-    /// Accepted, and has no effect: lists are never compressed.
-    "list-compress-depth" => list_compress_depth: u32 = 0, Integer(0..=INT_MAX), Live;
+    /// Must be `0`: lists are never compressed.
+    "list-compress-depth" => list_compress_depth: () = (),
+        Only { word: "0", because: "potsherd does not compress lists" }, Live;
 
     /// Most members in a sorted set that is reported as a `listpack`.
     "zset-max-listpack-entries" | "zset-max-ziplist-entries"
