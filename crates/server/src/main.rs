@@ -5,9 +5,9 @@ mod cores;
 mod driver;
 mod error;
 mod host;
+mod housekeeper;
 mod listeners;
 mod pinning;
-mod purger;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -54,7 +54,7 @@ fn report(error: Error) -> ExitCode {
 fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<(), Error> {
     start_logging(settings.loglevel);
     let signals = prepare_process(&settings)?;
-    purger::start()?;
+    housekeeper::start()?;
     let listeners = listeners::bind_all(&settings)?;
     let shards = if settings.shards == 0 { machine.usable_cores() } else { settings.shards };
     let mut secret = [0; 192];

@@ -5,8 +5,9 @@
 //! to the system whole.
 
 use std::alloc::{Layout, handle_alloc_error};
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::slice;
+use std::sync::{Mutex, MutexGuard};
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 
@@ -154,15 +155,13 @@ impl Frames {
         true
     }
 
-    /// Moves a chunk that has just filled onto a huge page, which spares each lookup a TLB miss.
+    /// Queues a chunk that has just filled to move onto a huge page, which shortens TLB misses.
     /// Waiting until it is full means that a huge page never holds memory that is not in use.
     fn promote(&self, offset: usize) {
-        const MADV_COLLAPSE: libc::c_int = 25;
         let (region, start) = self.locate(offset);
-        // Both calls are hints, which a kernel without huge pages refuses.
-        let _ = region.advise_range(Advice::HugePage, start, HUGE_PAGE);
-        // SAFETY: the range is mapped, and this advice keeps its contents.
-        unsafe { libc::madvise(region.as_mut_ptr().add(start).cast(), HUGE_PAGE, MADV_COLLAPSE) };
+        if region.advise_range(Advice::HugePage, start, HUGE_PAGE).is_ok() {
+            filled().push(region.as_ptr().addr() + start);
+        }
     }
 
     /// The region that holds an offset of the run, and the offset within that region's mapping.
@@ -179,6 +178,23 @@ impl Frames {
     #[inline(always)]
     fn labelled_address(&self, id: u32) -> *mut u8 {
         self.addresses[id as usize].expect("the frame is live").as_ptr()
+    }
+}
+
+/// The addresses of the chunks that await `promote_filled_memory`.
+fn filled() -> MutexGuard<'static, Vec<usize>> {
+    static FILLED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    FILLED.lock().expect("a panic ends the process")
+}
+
+/// Moves the memory that has filled since the last call onto huge pages. Finding one can take the
+/// kernel milliseconds, so this is for a thread that serves no clients.
+pub fn promote_filled_memory() {
+    const MADV_COLLAPSE: libc::c_int = 25;
+    let addresses = std::mem::take(&mut *filled());
+    for address in addresses {
+        // SAFETY: this advice keeps the contents of any range, and fails on one that is unmapped.
+        unsafe { libc::madvise(ptr::without_provenance_mut(address), HUGE_PAGE, MADV_COLLAPSE) };
     }
 }
 

@@ -34,6 +34,7 @@ mod value;
 pub use dict::{Dict, PREFETCH_GROUP, Position, Totals};
 pub use element::{Element, Text};
 pub use entry::{ACCESS_BITS, Entry};
+pub use frames::promote_filled_memory;
 pub use garbage::Garbage;
 pub use hash::{Key, KeyHasher};
 pub use hashes::{Field, HashMut, HashRef, Lifetime, MAX_FIELD_DEADLINE};
