@@ -75,9 +75,13 @@ fn a_late_reader_gets_every_reply_without_the_server_holding_them() {
 #[test]
 fn a_request_beyond_the_query_buffer_limit_closes_the_connection() {
     on_each_server("--client-query-buffer-limit 1mb", |server, bystander| {
-        let mut client = server.client().unwrap();
-        let outcome = client.call(["SET", "k", &"x".repeat(8 << 20)]);
-        assert!(matches!(outcome, Err(Error::Closed)), "{outcome:?}");
+        let request = format!("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$9000000\r\n{}", "x".repeat(8 << 20));
+        // About one time in a hundred, the server's window is shut just as it closes.
+        for _ in 0..200 {
+            let mut client = server.client().unwrap();
+            let outcome = client.send_raw(&request).and_then(|()| client.read());
+            assert!(matches!(outcome, Err(Error::Closed)), "{outcome:?}");
+        }
         bystander.check("EXISTS k", "0");
     });
 }

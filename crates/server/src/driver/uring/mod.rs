@@ -9,7 +9,7 @@ mod outgoing;
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::{Shutdown, TcpStream};
+use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
@@ -110,19 +110,24 @@ impl Uring {
                 socket.receiving = Receiving::Queued;
                 self.unarmed.push_back(slot);
             }
-            (Intent::Pause, Receiving::Yes) => {
+            (Intent::Pause | Intent::Close, Receiving::Yes) => {
                 socket.receiving = Receiving::Cancelled;
-                let cancel = opcode::AsyncCancel::new((slot as u64) << 2 | RECEIVE).build();
-                // SAFETY: it points to nothing.
-                unsafe { self.push(cancel, slot, CANCEL) };
+                self.cancel(slot, RECEIVE);
             }
             (Intent::Close, Receiving::No) if socket.outgoing.is_none() => {
                 self.sockets.close(core, slot);
             }
-            // This makes its operations complete.
-            (Intent::Close, _) => _ = socket.stream.shutdown(Shutdown::Both),
+            // Not `shutdown`: a socket that is shut down never reopens its window, and then a
+            // client that is still sending would wait for a minute to be reset.
+            (Intent::Close, Receiving::No) => self.cancel(slot, SEND),
             _ => {}
         }
+    }
+
+    fn cancel(&mut self, slot: usize, kind: u64) {
+        let cancel = opcode::AsyncCancel::new((slot as u64) << 2 | kind).build();
+        // SAFETY: it points to nothing.
+        unsafe { self.push(cancel, slot, CANCEL) };
     }
 
     fn arm(&mut self, core: &mut Core) {
@@ -173,6 +178,7 @@ impl Uring {
         let socket = &mut self.sockets[slot];
         let outgoing = socket.outgoing.as_mut().expect("a send was running");
         match usize::try_from(result) {
+            _ if socket.intent == Intent::Close => core.broken(slot),
             Ok(len) if outgoing.advance(len) => core.sent(slot),
             Ok(_) => return self.start_send(slot, false),
             Err(_) if -result == libc::EAGAIN => {
