@@ -68,6 +68,7 @@ pub fn from_command_line(
     for flag in flags {
         flag.apply(&mut settings).map_err(|problem| flag.origin.error(problem))?;
     }
+    crate::secrets::fetch(&mut settings)?;
     Ok(Invocation::Serve { settings, file })
 }
 

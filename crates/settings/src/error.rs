@@ -12,6 +12,10 @@ pub enum StartError {
     Unreadable { file: PathBuf, reason: io::Error },
     #[error("{origin}: {problem}")]
     Invalid { origin: Origin, problem: Problem },
+    #[error("give only one of `{name}`, `{name}-file` and the variable {variable}")]
+    SecretGivenTwice { name: &'static str, variable: String },
+    #[error("the password in {place} {flaw}")]
+    BadSecret { place: String, flaw: &'static str },
 }
 
 /// Where a setting was given.

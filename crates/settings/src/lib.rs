@@ -17,6 +17,7 @@ mod machine;
 mod output_limits;
 mod reference;
 mod rewrite;
+mod secrets;
 mod setting;
 mod syntax;
 mod table;

@@ -211,6 +211,23 @@ impl Syntax<String> for Password {
     }
 }
 
+/// A file's path, or nothing for none. The server works in `dir`, so a relative one starts there.
+pub(crate) struct OptionalPath;
+
+impl Syntax<Option<PathBuf>> for OptionalPath {
+    fn form(&self) -> Form {
+        Form::plain("a path")
+    }
+
+    fn parse(&self, text: &str) -> Result<Option<PathBuf>, BadValue> {
+        Ok((!text.is_empty()).then(|| text.into()))
+    }
+
+    fn show(&self, value: &Option<PathBuf>) -> String {
+        value.as_ref().map(|path| path.display().to_string()).unwrap_or_default()
+    }
+}
+
 /// An existing folder. Any but `.` is made absolute, so the process may then change into it.
 pub(crate) struct Folder;
 

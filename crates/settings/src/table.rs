@@ -11,6 +11,7 @@ use crate::events::{EventLetters, KeyspaceEvents};
 use crate::output_limits::{LimitsByClass, OutputLimits};
 use crate::setting::Access::{Fixed, Live, Protected};
 use crate::setting::settings;
+use crate::syntax::OptionalPath;
 use crate::syntax::{Clamped, Folder, GB, Integer, MB, Memory, Only, Password, YesNo};
 
 /// The upper bound of most of Redis's numeric settings.
@@ -27,8 +28,12 @@ settings! {
     /// While there is no password, serve loopback clients only.
     "protected-mode" => protected_mode: bool = true, YesNo, Live;
 
-    /// Password that clients must give to AUTH or HELLO; empty for none.
+    /// Password of the user `default`; empty for none. The variable `POTSHERD_REQUIREPASS` can
+    /// give it instead.
     "requirepass" => requirepass: String = String::new(), Password, Live;
+
+    /// File whose one line is `requirepass`, read at start-up.
+    "requirepass-file" => requirepass_file: Option<PathBuf> = None, OptionalPath, Fixed;
 
     /// How many connections the kernel may queue until the server accepts them.
     "tcp-backlog" => tcp_backlog: u32 = 511, Integer(0..=INT_MAX), Fixed;

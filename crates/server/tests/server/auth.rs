@@ -1,6 +1,6 @@
 //! Passwords, and what a client may do without one.
 
-use crate::support::{Talk, on_each_server};
+use crate::support::{SETUPS, Talk, on_each_server};
 
 const LOCKED: &str = "--requirepass sesame";
 const NOAUTH: &str = "-NOAUTH Authentication required.";
@@ -71,4 +71,15 @@ fn a_new_password_binds_new_connections_on_every_shard() {
         admin.check("CONFIG SET requirepass \"\"", "+OK");
         server.client().unwrap().check("PING", "+PONG");
     });
+}
+
+#[test]
+fn the_password_can_come_from_the_environment() {
+    let with = |variable| SETUPS[0].builder().wrapper(["env", variable]).start();
+    let server = with("POTSHERD_REQUIREPASS=sesame\n").unwrap();
+    let mut client = server.client().unwrap();
+    client.check("PING", NOAUTH);
+    client.check("AUTH sesame", "+OK");
+    let refusal = with("POTSHERD_REQUIREPASS=").unwrap_err().to_string();
+    assert!(refusal.contains("the password in POTSHERD_REQUIREPASS is empty"), "{refusal}");
 }

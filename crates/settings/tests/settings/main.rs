@@ -4,6 +4,7 @@ mod change;
 mod documents;
 mod loading;
 mod rewrite;
+mod secrets;
 
 use std::path::{Path, PathBuf};
 

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use potsherd_keyspace::Db;
+use potsherd_settings::Settings;
 
 use crate::prelude::*;
 use crate::{Letter, Mail, Server, Session};
@@ -39,7 +40,7 @@ pub(super) fn shown_words<'a>(
     let is_secret = move |index| match name {
         "auth" => true,
         "hello" => follows(index, 1, "auth") || follows(index, 2, "auth"),
-        "config|set" => follows(index, 1, "requirepass") || follows(index, 1, "masterauth"),
+        "config|set" => index > 0 && Settings::is_secret(args.at(index - 1)),
         _ => false,
     };
     let shown = args
