@@ -59,13 +59,22 @@ impl Waiter {
 
     /// Ends the wait as a timeout does, or with an error, unless it has already ended.
     pub fn give_up(&self, server: &Server, error: Option<Error>) -> Option<Mail> {
-        let mut output = Output::default();
-        let mut reply = Reply::new(&mut output, self.protocol);
-        match error {
+        self.answer(server, |reply| match error {
             Some(error) => reply.error(error),
             None => reply.null_array(),
-        }
-        self.claim(server).then(|| Mail { to: self.client, letter: Letter::Unblock(output) })
+        })
+    }
+
+    pub(crate) fn answer(&self, server: &Server, write: impl FnOnce(&mut Reply)) -> Option<Mail> {
+        self.claim(server).then(|| {
+            let mut output = Output::default();
+            write(&mut Reply::new(&mut output, self.protocol));
+            Mail { to: self.client, letter: Letter::Unblock(output) }
+        })
+    }
+
+    pub(crate) fn first_key(&self) -> Option<&[u8]> {
+        self.args.spans[self.keys.clone()].first().map(|span| span.of(&self.args.bytes))
     }
 }
 
@@ -97,8 +106,8 @@ impl Context<'_> {
     }
 
     #[cold]
-    pub(crate) fn block(&mut self, args: &Args, protocol: Protocol) {
-        let Some(wait) = self.wait.take() else { return };
+    pub(crate) fn block(&mut self, args: &Args, protocol: Protocol) -> Option<Arc<Waiter>> {
+        let wait = self.wait.take()?;
         let (placement, db) = (&self.server.placement, self.db);
         let keys = wait.keys.clone().map(|index| args.key(index));
         let first_shard = keys.clone().next().map(|key| placement.shard_of(key));
@@ -116,7 +125,8 @@ impl Context<'_> {
         });
         self.server.spanning_waiters.fetch_add(waiter.spans_shards.into(), Relaxed);
         keys.for_each(|key| self.shard_of(key).add_waiter(db, key, waiter.clone()));
-        self.outbox.push(Mail { to: self.client, letter: Letter::Block(waiter) });
+        self.outbox.push(Mail { to: self.client, letter: Letter::Block(waiter.clone()) });
+        Some(waiter)
     }
 
     /// Gives what has just arrived to those who wait for it, oldest first.

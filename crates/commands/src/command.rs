@@ -106,6 +106,8 @@ impl Route {
 pub enum Reach {
     Anywhere,
     Shard(usize),
+    /// The shard of a cluster's slot.
+    Slot(u16),
     All,
 }
 
@@ -271,6 +273,7 @@ impl Command {
         match reach {
             Reach::All => (0..placement.shards).collect(),
             Reach::Shard(shard) if shard < placement.shards => vec![shard],
+            Reach::Slot(slot) => vec![placement.shard_of_slot(slot)],
             Reach::Shard(_) | Reach::Anywhere => Vec::new(),
         }
     }

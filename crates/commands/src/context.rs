@@ -32,6 +32,8 @@ pub enum Letter {
     Invalidate(Invalidation),
     /// A line of MONITOR's feed.
     Monitor(Arc<str>),
+    /// This member of a cluster has lost some slots.
+    SlotsLost,
     /// A key has what it waits for, but serving it takes all of these shards.
     Ready {
         db: Db,
@@ -127,6 +129,13 @@ impl Context<'_> {
     pub(crate) fn parse_db(&self, text: &[u8]) -> Result<Db> {
         let index = integer_in(text, i32::MIN.into()..=i32::MAX.into())?;
         Db::try_from(index).ok().filter(|db| *db < self.settings.databases).ok_or(Error::NoSuchDb)
+    }
+
+    pub(crate) fn parse_selected_db(&self, text: &[u8]) -> Result<Db> {
+        self.parse_db(text).or_else(|error| match error {
+            Error::NoSuchDb => self.refuse_in_cluster("SELECT").and(Err(error)),
+            _ => Err(error),
+        })
     }
 
     /// For a subcommand whose arity sets only a minimum.

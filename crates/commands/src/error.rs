@@ -51,6 +51,12 @@ pub enum Error {
         "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
     )]
     Busy,
+    #[error("MOVED {slot} {host}:{port}")]
+    Moved { slot: u16, host: Box<str>, port: u16 },
+    #[error("CROSSSLOT Keys in request don't hash to the same slot")]
+    CrossSlot,
+    #[error("ERR {0} is not allowed in cluster mode")]
+    NotInCluster(&'static str),
     #[error(transparent)]
     Script(#[from] potsherd_script::Error),
     /// A message that only one place gives.

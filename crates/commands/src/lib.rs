@@ -7,6 +7,7 @@
 
 mod args;
 mod blocking;
+mod cluster;
 mod command;
 mod context;
 mod deadline;
@@ -22,6 +23,7 @@ mod table;
 
 pub use args::{Args, OwnedArgs};
 pub use blocking::Waiter;
+pub use cluster::Cluster;
 pub use command::{Command, Flags, Join, Reach, Route};
 pub use context::{Context, Letter, Mail};
 pub use error::Error;

@@ -1,11 +1,13 @@
 //! Which shard owns a key.
 
-use potsherd_store::{Key, KeyHasher};
+use potsherd_store::{HashSlot, Key, KeyHasher, hash_tag, slot_of};
 
 #[derive(Clone)]
 pub struct Placement {
     pub hasher: KeyHasher,
     pub shards: usize,
+    /// In cluster mode, all the keys of a slot share a shard.
+    pub by_slot: bool,
 }
 
 impl Placement {
@@ -15,26 +17,17 @@ impl Placement {
         if self.shards == 1 {
             return 0;
         }
+        if self.by_slot {
+            return self.shard_of_slot(slot_of(key.name));
+        }
         let hash = hash_tag(key.name).map_or(key.hash, |tag| self.hasher.hash(tag));
         // These are the bits that a shard's table does not use.
         (((hash >> 8) & 0xff_ffff) as usize * self.shards) >> 24
     }
-}
 
-#[inline(always)]
-fn hash_tag(name: &[u8]) -> Option<&[u8]> {
-    let rest = &name[memchr::memchr(b'{', name)? + 1..];
-    Some(&rest[..memchr::memchr(b'}', rest)?]).filter(|tag| !tag.is_empty())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_tag_is_the_text_in_the_first_braces() {
-        assert_eq!(hash_tag(b"a{b}{c}"), Some(&b"b"[..]));
-        assert_eq!(hash_tag(b"a{{b}}"), Some(&b"{b"[..]));
-        assert_eq!([hash_tag(b"a{}{b}"), hash_tag(b"a}{b"), hash_tag(b"a")], [None; 3]);
+    /// Steps of the golden ratio spread any range of slots evenly.
+    #[inline(always)]
+    pub fn shard_of_slot(&self, slot: HashSlot) -> usize {
+        (usize::from(slot.wrapping_mul(40_503)) * self.shards) >> 16
     }
 }

@@ -44,10 +44,11 @@ impl Engine {
     ) -> Arc<Self> {
         let shards = (0..count).map(|index| Shard::new(index, hasher.clone(), &settings));
         let router = Router::new(shards, host.clone());
+        let placement = Placement { hasher, shards: count, by_slot: settings.cluster_enabled };
         Arc::new_cyclic(|this| Self {
             router,
             budget: Budget::new(count),
-            server: Server::new(host, Placement { hasher, shards: count }, settings),
+            server: Server::new(host, placement, settings),
             this: this.clone(),
         })
     }

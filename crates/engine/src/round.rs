@@ -137,6 +137,7 @@ pub(crate) struct Round {
     pub(crate) reserved: usize,
     /// A key whose waiters it is to serve.
     pub(crate) ready_key: Option<(Db, Box<[u8]>)>,
+    pub(crate) errand: Option<crate::core::Errand>,
 }
 
 impl Round {
@@ -153,6 +154,7 @@ impl Round {
             borrowed: Vec::new(),
             reserved: 0,
             ready_key: None,
+            errand: None,
         }
     }
 

@@ -55,6 +55,7 @@ pub(crate) enum Notice {
     Done(Box<Part>),
     Loan { round: usize, shard: Box<Shard>, stamp: Stamp },
     Mail(Vec<Mail>),
+    Errand(Vec<usize>, crate::core::Errand),
 }
 
 /// Where a shard is kept. Its own core takes the lock once a turn, uncontended. Another core takes

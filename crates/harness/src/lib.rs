@@ -25,6 +25,6 @@ pub use client::Client;
 pub use error::{Error, Result};
 pub use nix::sys::signal::Signal;
 pub use process::{cpu_time, on_cpus, usable_cpus};
-pub use server::{Server, ServerBuilder};
+pub use server::{Port, Server, ServerBuilder};
 pub use value::Value;
 pub use wire::{encode_command, read_reply};

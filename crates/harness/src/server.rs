@@ -3,6 +3,7 @@ use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,7 @@ pub struct ServerBuilder {
     config_file: Option<OsString>,
     args: Vec<OsString>,
     cpus: Option<Vec<usize>>,
+    port: Option<Port>,
 }
 
 impl ServerBuilder {
@@ -35,6 +37,12 @@ impl ServerBuilder {
 
     pub fn config_file(mut self, path: impl Into<OsString>) -> Self {
         self.config_file = Some(path.into());
+        self
+    }
+
+    /// For a port that must be known beforehand, or stay the same over a restart.
+    pub fn port(mut self, port: &Port) -> Self {
+        self.port = Some(port.clone());
         self
     }
 
@@ -60,7 +68,8 @@ impl ServerBuilder {
 
     /// Starts the server and does not wait for it.
     pub fn spawn(&self) -> Result<Server> {
-        let (reservation, address) = reserve_port()?;
+        let reservation = self.port.clone().map_or_else(Port::reserve, Ok)?;
+        let address = reservation.address;
         let dir = TempDir::with_prefix("potsherd-")?;
         let log = tempfile::Builder::new().prefix("potsherd-log-").append(true).tempfile()?;
 
@@ -85,14 +94,28 @@ impl ServerBuilder {
     }
 }
 
-/// Binds a free port without listening on it. While the socket lives the kernel gives that port to
+/// A free port that is bound but not listened on. While this lives the kernel gives the port to
 /// nobody else, yet a server that sets `SO_REUSEADDR` and asks for it by number can listen there.
-fn reserve_port() -> Result<(Socket, SocketAddr)> {
-    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
-    socket.set_reuse_address(true)?;
-    socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into())?;
-    let address = socket.local_addr()?.as_socket().expect("an IPv4 socket has an IP address");
-    Ok((socket, address))
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub address: SocketAddr,
+    _socket: Arc<Socket>,
+}
+
+impl Port {
+    pub fn reserve() -> Result<Self> {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+        socket.set_reuse_address(true)?;
+        socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into())?;
+        let address = socket.local_addr()?.as_socket().expect("an IPv4 socket has an IP address");
+        Ok(Self { address, _socket: socket.into() })
+    }
+}
+
+impl std::fmt::Display for Port {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.address.port().fmt(f)
+    }
 }
 
 /// A running server, killed when this is dropped.
@@ -102,7 +125,7 @@ pub struct Server {
     address: SocketAddr,
     dir: TempDir,
     log: NamedTempFile,
-    _reservation: Socket,
+    _reservation: Port,
 }
 
 impl Server {

@@ -5,6 +5,7 @@
 
 mod access;
 mod collections;
+mod disowning;
 mod eviction;
 mod expiry;
 mod key_map;

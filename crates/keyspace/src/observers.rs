@@ -87,6 +87,12 @@ impl Shard {
         self.observers.is_active = true;
     }
 
+    /// Fails the transactions that watch any of these keys.
+    pub fn trip_watches(&mut self, is_chosen: impl Fn(&[u8]) -> bool) {
+        let watches = &mut self.observers.watches;
+        watches.retain(|_, key, watches| is_chosen(key.name).then(|| trip(watches)).is_none());
+    }
+
     pub fn add_waiter(&mut self, db: Db, key: Key, waiter: Arc<dyn Waiter>) {
         self.observers.waiters.get_or_default(db, key).push_back(waiter);
         self.observers.is_active = true;

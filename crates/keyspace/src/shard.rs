@@ -37,6 +37,7 @@ pub struct Shard {
     pub(crate) has_fields_due: bool,
     pub(crate) thresholds: Thresholds,
     pub(crate) random: fastrand::Rng,
+    counts_slots: bool,
     pub stats: Stats,
 }
 
@@ -55,6 +56,7 @@ impl Shard {
             sweeping: 0,
             has_fields_due: false,
             thresholds: Thresholds::new(settings),
+            counts_slots: settings.cluster_enabled,
             stats: Stats::default(),
         }
     }
@@ -151,10 +153,15 @@ impl Shard {
         entry.deadline().is_none_or(|deadline| deadline >= self.now)
     }
 
-    pub fn random_key(&mut self, db: Db) -> Option<&[u8]> {
+    /// Removes any key that it comes upon and is not to keep.
+    pub fn random_key(&mut self, db: Db, keeps: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
         let at = loop {
             let dict = self.dbs.get(usize::from(db))?;
             let at = dict.random(&mut self.random)?;
+            if !keeps(dict.get(at).name()) {
+                self.disown(db, at);
+                continue;
+            }
             if self.is_live(&dict.get(at)) {
                 break at;
             }
@@ -169,9 +176,9 @@ impl Shard {
     pub fn flush(&mut self, db: Db) {
         if self.dict(db).is_some_and(|dict| !dict.is_empty()) {
             self.replacing(&[db]);
-            let dict = &mut self.dbs[usize::from(db)];
-            self.stats.changes += dict.len() as u64;
-            let mut old = std::mem::replace(dict, Dict::new(self.hasher.clone()));
+            let empty = self.new_dict();
+            let mut old = std::mem::replace(&mut self.dbs[usize::from(db)], empty);
+            self.stats.changes += old.len() as u64;
             old.discard();
             self.flushed.push(old);
             self.evictor.forget();
@@ -237,8 +244,17 @@ impl Shard {
 
     #[inline(always)]
     fn open(&mut self, db: Db) {
-        if usize::from(db) >= self.dbs.len() {
-            self.dbs.resize_with(usize::from(db) + 1, || Dict::new(self.hasher.clone()));
+        while usize::from(db) >= self.dbs.len() {
+            self.dbs.push(self.new_dict());
         }
+    }
+
+    #[cold]
+    fn new_dict(&self) -> Dict {
+        let mut dict = Dict::new(self.hasher.clone());
+        if self.counts_slots {
+            dict.count_slots();
+        }
+        dict
     }
 }

@@ -7,6 +7,7 @@ mod error;
 mod host;
 mod housekeeper;
 mod listeners;
+mod members_file;
 mod pinning;
 
 use std::path::PathBuf;
@@ -65,6 +66,7 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     // The executors' tasks must be `'static`, and the engine lasts until the process ends anyway.
     let engine: &'static Engine = Box::leak(Box::new(engine));
     let cores = cores::start(engine, &process, settings.io)?;
+    members_file::follow(engine)?;
     let pins = Pins::new(settings.pin_shards, &process, cores.thread_ids());
 
     let addresses: Vec<_> = listeners.iter().flat_map(|l| l.local_addr()).collect();

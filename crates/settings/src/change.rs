@@ -17,6 +17,8 @@ pub enum ChangeError {
     Duplicate(String),
     #[error("{} - {reason}", failed(.name))]
     Invalid { name: &'static str, reason: BadValue },
+    #[error("{} - {}", failed("cluster-members"), .0)]
+    Cluster(#[from] crate::ClusterError),
 }
 
 fn failed(name: &str) -> String {
@@ -58,6 +60,7 @@ impl Settings {
                 .and_then(|text| (setting.set)(&mut changed, text))
                 .map_err(|reason| ChangeError::Invalid { name: setting.name(), reason })?;
         }
+        changed.check_cluster_change(self)?;
         Ok(changed)
     }
 }

@@ -69,6 +69,7 @@ pub fn from_command_line(
         flag.apply(&mut settings).map_err(|problem| flag.origin.error(problem))?;
     }
     crate::secrets::fetch(&mut settings)?;
+    settings.complete_cluster()?;
     Ok(Invocation::Serve { settings, file })
 }
 

@@ -16,6 +16,10 @@ pub enum StartError {
     SecretGivenTwice { name: &'static str, variable: String },
     #[error("the password in {place} {flaw}")]
     BadSecret { place: String, flaw: &'static str },
+    #[error(transparent)]
+    Cluster(#[from] crate::ClusterError),
+    #[error("{} must give `cluster-members`, and nothing else but `cluster-epoch`", .0.display())]
+    MembersFile(PathBuf),
 }
 
 /// Where a setting was given.

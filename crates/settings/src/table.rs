@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use crate::bind::{Addresses, BindAddress};
 use crate::choices::{IoDriver, LogLevel, OneOf, Pinning, Policy};
+use crate::cluster::{MAX_MEMBERS, Member, Members};
 use crate::events::{EventLetters, KeyspaceEvents};
 use crate::output_limits::{LimitsByClass, OutputLimits};
 use crate::setting::Access::{Fixed, Live, Protected};
@@ -159,6 +160,23 @@ settings! {
 
     /// Milliseconds from which a command counts as a spike for `LATENCY LATEST`; 0 is never.
     "latency-monitor-threshold" => latency_monitor_threshold: u64 = 0, Integer(0..=i64::MAX), Live;
+
+    /// Be one member of a cluster, which serves only its own hash slots and has one database.
+    "cluster-enabled" => cluster_enabled: bool = false, YesNo, Fixed;
+
+    /// Where clients reach each member, in the same order on all of them.
+    "cluster-members" => cluster_members: Vec<Member> = Vec::new(), Members, Live;
+
+    /// This member's place in `cluster-members`, from 0; -1 outside a cluster.
+    "cluster-member-index"
+        => cluster_member_index: i32 = -1, Integer(-1..=MAX_MEMBERS as i64 - 1), Live;
+
+    /// A number that is new for each change of `cluster-members`. A member loads only a snapshot
+    /// of the same epoch, and with 0 it loads none.
+    "cluster-epoch" => cluster_epoch: u64 = 0, Integer(0..=i64::MAX), Live;
+
+    /// TOML file that overrides `cluster-members` and `cluster-epoch`, read again every second.
+    "cluster-members-file" => cluster_members_file: Option<PathBuf> = None, OptionalPath, Fixed;
 
     /// Times a second that background work, such as sampled expiry, runs.
     "hz" => hz: u32 = 10, Clamped { accepted: Integer(0..=INT_MAX), min: 1, max: 500 }, Live;

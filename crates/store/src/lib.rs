@@ -25,6 +25,7 @@ mod prefetch;
 mod rope;
 mod sequence;
 mod sets;
+mod slots;
 mod sorted_sets;
 mod table;
 #[cfg(test)]
@@ -44,6 +45,7 @@ pub use picks::Picks;
 pub use prefetch::Stage;
 pub use sequence::End;
 pub use sets::{SetLimits, SetMut, SetRef};
+pub use slots::{HashSlot, SLOTS, hash_tag, slot_of};
 pub use sorted_sets::{Scored, SortedSetMut, SortedSetRef};
 pub use table::Walk;
 pub use value::{Kind, Type, Value};

@@ -97,7 +97,7 @@ fn hello(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     if let Some((user, password)) = credentials {
         log_in(cx, user, password)?;
     }
-    let settings = cx.settings;
+    let (settings, mode) = (cx.settings, cx.server.mode());
     let session = cx.session();
     if !session.is_authenticated(settings) {
         return Err(Error::Coded(
@@ -111,22 +111,22 @@ fn hello(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     session.protocol = protocol;
     reply.set_protocol(protocol);
-    greet(session, reply);
+    greet(session, mode, reply);
     Ok(())
 }
 
-fn greet(session: &Session, reply: &mut Reply) {
+fn greet(session: &Session, mode: &str, reply: &mut Reply) {
     reply.map(7);
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|text| reply.bulk(text));
     reply.count(session.protocol as usize);
     reply.bulk("id");
     reply.count(session.client.address.id as usize);
-    ["mode", "standalone", "role", "master", "modules"].iter().for_each(|text| reply.bulk(text));
+    ["mode", mode, "role", "master", "modules"].iter().for_each(|text| reply.bulk(text));
     reply.array(0);
 }
 
 fn select(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    cx.session().db = cx.parse_db(args.at(0))?;
+    cx.session().db = cx.parse_selected_db(args.at(0))?;
     reply.ok();
     Ok(())
 }

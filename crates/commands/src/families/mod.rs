@@ -1,6 +1,7 @@
 //! The commands, a family to a module.
 
 mod client;
+mod cluster;
 mod collection;
 mod connection;
 mod hashes;
@@ -59,5 +60,6 @@ pub(crate) const FAMILIES: &[Family] = &[
     },
     Family { group: "scripting", categories: Categories::SCRIPTING, files: &[scripting::COMMANDS] },
     Family { group: "pubsub", categories: Categories::empty(), files: &[pubsub::COMMANDS] },
+    Family { group: "cluster", categories: Categories::empty(), files: &[cluster::COMMANDS] },
     Family { group: "server", categories: Categories::empty(), files: server::FILES },
 ];

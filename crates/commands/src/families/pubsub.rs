@@ -60,11 +60,8 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 fn confirm(cx: &mut Context, reply: &mut Reply, topic: Topic, name: Option<&[u8]>) {
-    let [channels, patterns, sharded] = cx.session().subscription_counts();
-    reply.push(3);
-    reply.bulk(cx.command.name);
-    reply.bulk_or_null(name);
-    reply.count(if topic == ShardChannel { sharded } else { channels + patterns });
+    let command = cx.command.name;
+    cx.session().confirm(reply, command, topic, name);
 }
 
 fn subscribe(cx: &mut Context, args: &Args, reply: &mut Reply, topic: Topic) -> Result {
@@ -119,6 +116,29 @@ impl Session {
             held.has_left_some = true;
             server.channels.remove(topic, name, self.client.address);
         }
+    }
+
+    /// Tells the client of each, as if it had asked.
+    pub(crate) fn leave_shard_channels(
+        &mut self,
+        server: &Server,
+        reply: &mut Reply,
+        is_lost: impl Fn(&[u8]) -> bool,
+    ) {
+        let held = self.subscriptions.iter().flat_map(|held| &held.names[ShardChannel as usize]);
+        for name in held.filter(|name| is_lost(name)).cloned().collect::<Vec<_>>() {
+            self.unsubscribe(server, ShardChannel, &name);
+            self.confirm(reply, "sunsubscribe", ShardChannel, Some(&name));
+        }
+        self.publish();
+    }
+
+    fn confirm(&self, reply: &mut Reply, command: &str, topic: Topic, name: Option<&[u8]>) {
+        let [channels, patterns, sharded] = self.subscription_counts();
+        reply.push(3);
+        reply.bulk(command);
+        reply.bulk_or_null(name);
+        reply.count(if topic == ShardChannel { sharded } else { channels + patterns });
     }
 
     pub(crate) fn unsubscribe_from_all(&mut self, server: &Server) {

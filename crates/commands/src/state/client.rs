@@ -170,6 +170,7 @@ impl Session {
                 message.write(reply)
             }
             Letter::Invalidate(notice) => return self.invalidate(notice, server, reply),
+            Letter::SlotsLost => return self.leave_lost_slots(server, reply),
             Letter::Monitor(line) if self.is_monitor => reply.status(line),
             _ => {}
         }

@@ -15,3 +15,4 @@ pub(crate) use command_stats::CommandSummary;
 pub use counters::{Counter, Counters};
 pub use host::{Host, HostFacts, Usage};
 pub use server::Server;
+pub(crate) use server::lock;

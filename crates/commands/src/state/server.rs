@@ -22,6 +22,7 @@ const RATE_WINDOW_MS: u64 = 1600;
 pub struct Server {
     pub host: Arc<dyn Host>,
     pub placement: Placement,
+    pub cluster: Option<crate::Cluster>,
     pub(crate) run_id: String,
     pub(crate) started: u64,
     pub(crate) peak_memory: AtomicUsize,
@@ -47,13 +48,14 @@ pub struct Server {
     last_client_id: AtomicU64,
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("a panic ends the process")
 }
 
 impl Server {
     pub fn new(host: Arc<dyn Host>, placement: Placement, settings: Settings) -> Self {
         Self {
+            cluster: placement.by_slot.then(|| crate::Cluster::new(&settings, placement.shards)),
             run_id: std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect(),
             started: host.now().as_millis() as u64,
             peak_memory: 0.into(),

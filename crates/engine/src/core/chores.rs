@@ -16,10 +16,13 @@ pub enum Chore {
     Reclaim,
     /// Dropping the watches and waiters of clients that have moved on.
     Forget,
+    /// In cluster mode: dropping the keys of lost slots, and looking for those of a slot.
+    Slots,
 }
 
 impl Chore {
-    pub const ALL: [Self; 4] = [Self::Expire, Self::Evict, Self::Reclaim, Self::Forget];
+    pub const ALL: [Self; 5] =
+        [Self::Expire, Self::Evict, Self::Reclaim, Self::Forget, Self::Slots];
 }
 
 #[derive(Default)]
@@ -38,6 +41,7 @@ impl Core<'_> {
             Chore::Expire | Chore::Forget => false,
             Chore::Evict => budget.next_to_evict(self.worker.limit) == Some(index),
             Chore::Reclaim => budget.is_freeing(index),
+            Chore::Slots => self.worker.engine.server.cluster.iter().any(|it| it.has_work(index)),
         };
         !self.chores.is_lent && (self.chores.is_pending[chore as usize] || is_urgent())
     }
@@ -61,6 +65,12 @@ impl Core<'_> {
             Chore::Reclaim => shard.reclaim_some(),
             Chore::Evict => {
                 engine.budget.review(shard, self.worker.limit);
+                false
+            }
+            Chore::Slots => {
+                if let Some(cluster) = &engine.server.cluster {
+                    cluster.work_on(shard, &engine.server, &mut self.worker.outbox);
+                }
                 false
             }
             Chore::Forget => {

@@ -1,6 +1,7 @@
 //! One core's engine, as its driver sees it.
 
 mod chores;
+mod errands;
 mod jobs;
 mod mail;
 mod rounds;
@@ -16,6 +17,7 @@ use potsherd_resp::Output;
 use slab::Slab;
 
 pub use chores::Chore;
+pub(crate) use errands::Errand;
 pub(crate) use worker::Worker;
 
 use crate::Engine;
@@ -226,6 +228,7 @@ impl<'e> Core<'e> {
             match notice {
                 Notice::Done(part) => self.part_returned(part),
                 Notice::Loan { round, shard, stamp } => self.shard_arrived(round, shard, stamp),
+                Notice::Errand(shards, errand) => self.start_errand(shards, errand),
                 Notice::Mail(mail) => mail.into_iter().for_each(|mail| self.deliver_mail(mail)),
             }
         }

@@ -85,7 +85,7 @@ impl Core<'_> {
         self.publish(Some(Round { is_loan: true, shards, ready_key: Some((db, name)), ..round }));
     }
 
-    fn publish(&mut self, round: Option<Round>) {
+    pub(super) fn publish(&mut self, round: Option<Round>) {
         let Some(mut round) = round else { return };
         let requests = Arc::new(std::mem::take(&mut round.requests));
         round.shards.sort_unstable();

@@ -180,6 +180,9 @@ impl<'e> Worker<'e> {
             let key = self.engine.server.placement.hasher.key(&name);
             borrowed.iter_mut().for_each(|shard| shard.signal(db, key));
         }
+        if let Some(errand) = round.errand.take() {
+            self.run_errand(borrowed, now, errand);
+        }
         self.run_jobs(borrowed, requests, parts[0].get_or_insert_default(), now, Some(connections));
         self.give_back(borrowed, shards);
     }
@@ -192,6 +195,12 @@ impl<'e> Worker<'e> {
         }
         preemption_point();
         shards.iter().for_each(|shard| self.summon(*shard, 0));
+    }
+
+    pub(super) fn run_errand(&mut self, shards: &mut [Box<Shard>], now: Stamp, run: super::Errand) {
+        self.refresh_settings();
+        shards.iter_mut().for_each(|shard| self.prepare(shard, now));
+        run(&mut self.context(shards, now));
     }
 
     pub(crate) fn run_directly(

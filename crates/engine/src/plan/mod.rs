@@ -1,5 +1,6 @@
 //! Turns a connection's input into a batch of jobs, each on the shard that it needs.
 
+mod cluster;
 mod route;
 mod screen;
 mod script;
@@ -36,7 +37,7 @@ pub(crate) enum Stop {
     Cut,
     /// The next request must start a batch in a round that borrows its shards.
     NeedsLoan,
-    /// The next request must wait for this much memory, or with zero for a long script.
+    /// The next request must wait for this much memory, or with zero for something else.
     Starved(usize),
     /// The connection must close with no reply.
     Abort,
@@ -76,6 +77,9 @@ struct Planner<'a, 'e> {
     last_shard: Option<usize>,
     last_command: Option<&'static Command>,
     is_screened: bool,
+    cluster: Option<&'e potsherd_commands::Cluster>,
+    /// In cluster mode, the slot of the keys of the command in hand.
+    slot: Option<potsherd_store::HashSlot>,
     /// Whether the batch is the one that CLIENT CACHING spoke of.
     uses_exception: bool,
     commands: usize,
@@ -87,6 +91,8 @@ pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Conn
     let Connection { session, parser, input, consumed, output, allowance, .. } = connection;
     let (placement, first_piece) = (&worker.engine.server.placement, round.pieces.len());
     let mut planner = Planner {
+        cluster: worker.engine.server.cluster.as_ref(),
+        slot: None,
         worker,
         placement,
         round,
@@ -216,6 +222,11 @@ impl Planner<'_, '_> {
 
     #[inline(always)]
     fn accept(&mut self, command: &'static Command, request: &Request, args: Range<usize>) -> Flow {
+        if let Some(cluster) = self.cluster
+            && !self.is_served(cluster, command, request, args.clone())?
+        {
+            return Continue(());
+        }
         let flags = command.flags;
         let memory = if self.worker.limit.is_some() { request.memory(command) } else { 0 };
         if !self.has_room(memory)? {

@@ -92,7 +92,11 @@ impl Planner<'_, '_> {
     ) {
         let key =
             self.placement.hasher.key(self.round.requests.spans[args.start].of(request.bytes));
-        self.add_job(self.placement.shard_of(key), self.job(command, request, args, Some(key)));
+        let shard = match self.slot {
+            Some(slot) => self.placement.shard_of_slot(slot),
+            None => self.placement.shard_of(key),
+        };
+        self.add_job(shard, self.job(command, request, args, Some(key)));
     }
 
     #[inline(always)]

@@ -12,14 +12,14 @@ use crate::support::{Setup, Talk, on_each_server};
 
 /// Runs a program that must succeed and complain of nothing, and returns its output.
 #[track_caller]
-fn output_of(command: &mut Command) -> String {
+pub(crate) fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let [out, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     assert!(output.status.success() && errors.is_empty(), "{command:?}:\n{out}{errors}");
     out.into_owned()
 }
 
-fn redis_cli(server: &Server, arguments: &str) -> Command {
+pub(crate) fn redis_cli(server: &Server, arguments: &str) -> Command {
     let version = output_of(Command::new("redis-cli").arg("--version"));
     assert!(version.starts_with(&format!("redis-cli {REDIS_SERIES}")), "{version}");
     let mut command = Command::new("redis-cli");

@@ -1,13 +1,16 @@
 //! The transcripts hold what Redis really answers.
 
+use std::ops::Deref;
 use std::{env, fs};
+
+use potsherd_harness::Server;
 
 use crate::redis;
 use crate::support::transcript::{Pace, Transcript};
 
-fn record(transcript: &Transcript) {
+fn record(transcript: &Transcript, redis: &Server) {
     let mut lines: Vec<_> = transcript.text.lines().map(str::to_owned).collect();
-    for mismatch in transcript.replay(&redis(), Pace::OneAtATime) {
+    for mismatch in transcript.replay(redis, Pace::OneAtATime) {
         if let Some(line) = mismatch.recorded() {
             lines[mismatch.step.line_index] = line;
         }
@@ -17,11 +20,15 @@ fn record(transcript: &Transcript) {
 
 #[test]
 fn redis_gives_the_recorded_replies() {
+    check_against("", || Box::new(redis()));
+}
+
+pub(crate) fn check_against<S: Deref<Target = Server>>(folder: &str, redis: impl Fn() -> S) {
     if env::var_os("POTSHERD_RECORD").is_some() {
-        Transcript::all().iter().for_each(record);
+        Transcript::all_in(folder).iter().for_each(|transcript| record(transcript, &redis()));
     }
     let mut report = String::new();
-    for transcript in Transcript::all() {
+    for transcript in Transcript::all_in(folder) {
         for pace in [Pace::OneAtATime, Pace::Pipelined] {
             let mismatches = transcript.replay(&redis(), pace);
             report

@@ -7,6 +7,7 @@ mod auth;
 mod bad_input;
 mod blocking;
 mod clients;
+mod cluster;
 mod diagnostics;
 mod eviction;
 mod expiry;

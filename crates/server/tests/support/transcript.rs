@@ -104,7 +104,12 @@ pub(crate) struct Transcript {
 
 impl Transcript {
     pub(crate) fn all() -> Vec<Self> {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/transcripts");
+        Self::all_in("")
+    }
+
+    /// Those in a folder need a server of a special kind.
+    pub(crate) fn all_in(folder: &str) -> Vec<Self> {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/transcripts").join(folder);
         let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         let all: Vec<_> = files
             .filter(|file| file.extension().is_some_and(|extension| extension == "txt"))

@@ -1,6 +1,7 @@
 //! The settings crate through its public interface.
 
 mod change;
+mod cluster;
 mod documents;
 mod loading;
 mod rewrite;

@@ -127,6 +127,7 @@ impl Dict {
         let entry = self.entries.get(at.handle);
         let (object, key) = (entry.object_index(), entry.outsized_key());
         self.totals.subtract(entry);
+        self.slot_counts.add(|| entry.name(), -1);
         self.table.remove(at.slot, hash.unwrap_or_else(|| self.entries.hasher.hash(entry.name())));
         self.entries.heap.free(at.handle);
         if let Some(index) = key {
@@ -174,6 +175,7 @@ impl Dict {
 
     #[inline]
     fn insert(&mut self, key: Key, flags: u8, payload: &[u8], deadline: Option<u64>) -> Position {
+        self.slot_counts.add(|| key.name, 1);
         let key_end = entry::key_end_for(key.name);
         let start = payload_start(key_end, deadline);
         let len = start + payload.len();

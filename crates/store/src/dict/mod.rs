@@ -3,6 +3,7 @@
 mod collections;
 mod edit;
 mod lookahead;
+mod slot_counts;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -91,6 +92,7 @@ pub struct Dict {
     totals: Totals,
     garbage: Garbage,
     hints: lookahead::Hints,
+    slot_counts: slot_counts::SlotCounts,
     /// The segment that the expiry sweep has reached.
     sweep: usize,
     /// Holds an entry while it moves between slots.
@@ -106,6 +108,7 @@ impl Dict {
             totals: Totals::default(),
             garbage: Garbage::default(),
             hints: lookahead::Hints::default(),
+            slot_counts: slot_counts::SlotCounts::default(),
             sweep: 0,
             scratch: Vec::new(),
         }

@@ -78,6 +78,7 @@ fn rename_key(cx: &mut Context, from: Key, to: Key, replace: bool) -> Result<boo
 }
 
 fn move_to_db(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    cx.refuse_in_cluster("MOVE")?;
     let (key, db) = (args.key(0), cx.parse_db(args.at(1))?);
     if db == cx.db {
         return Err(Error::SameObject);

@@ -27,8 +27,12 @@ fn keys(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let (start, mut found) = (reply.mark(), 0);
     for (shard, dict) in cx.shards.iter().filter_map(|shard| Some((shard, shard.dict(cx.db)?))) {
         dict.for_each(|entry| {
-            if shard.is_live(&entry) && glob::matches(args.at(0), entry.name()) {
-                reply.bulk(entry.name());
+            let name = entry.name();
+            if shard.is_live(&entry)
+                && glob::matches(args.at(0), name)
+                && cx.server.serves_key(name)
+            {
+                reply.bulk(name);
                 found += 1;
             }
         });
@@ -70,6 +74,7 @@ fn scan(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let is_wanted = |entry: &Entry| {
         pattern.is_none_or(|pattern| glob::matches(pattern, entry.name()))
             && wanted_type.is_none_or(|name| name.eq_ignore_ascii_case(type_name(entry).as_bytes()))
+            && cx.server.serves_key(entry.name())
     };
 
     let mut names = Vec::new();
@@ -114,8 +119,8 @@ fn scan_shard<'a>(
 }
 
 fn randomkey(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
-    let db = cx.db;
-    let len = |shard: &Shard| shard.dict(db).map_or(0, |dict| dict.len());
+    let (server, db) = (cx.server, cx.db);
+    let len = |shard: &Shard| server.served_keys(shard, db);
     while let keys @ 1.. = cx.shards.iter().map(|shard| len(shard)).sum() {
         let mut skipped = cx.shards[0].random().usize(..keys);
         let chosen = cx
@@ -123,7 +128,9 @@ fn randomkey(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
             .iter_mut()
             .find(|shard| skipped.checked_sub(len(shard)).map(|rest| skipped = rest).is_none());
         // The shard's keys may all turn out to have expired.
-        if let Some(name) = chosen.and_then(|shard| shard.random_key(db)) {
+        if let Some(name) =
+            chosen.and_then(|shard| shard.random_key(db, |name| server.serves_key(name)))
+        {
             reply.bulk(name);
             return Ok(());
         }

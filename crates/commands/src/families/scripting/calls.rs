@@ -8,6 +8,7 @@ use potsherd_keyspace::{Db, Shard};
 use potsherd_script::{Host, Request};
 
 use super::long_runs::LongRun;
+use super::slots::SlotRule;
 use crate::prelude::*;
 use crate::{Counter, Table};
 
@@ -42,6 +43,7 @@ pub(super) struct Calls<'a, 'c> {
     /// Unset until the first checkpoint, so that a short script reads no clock.
     slice_start: Option<Duration>,
     long_run: Option<Arc<LongRun>>,
+    pub(super) slots: Option<SlotRule<'c>>,
 }
 
 impl<'a, 'c> Calls<'a, 'c> {
@@ -56,6 +58,7 @@ impl<'a, 'c> Calls<'a, 'c> {
             last_error: None,
             slice_start: None,
             long_run: None,
+            slots: None,
         }
     }
 
@@ -76,6 +79,7 @@ impl<'a, 'c> Calls<'a, 'c> {
         let first = spans.first().filter(|_| command.has_one_key);
         let first_hash = first.map(|span| placement.hasher.hash(span.of(&request.bytes)));
         let args = Args::new(&request.bytes, spans, &placement.hasher, first_hash);
+        self.slots.iter_mut().try_for_each(|slots| slots.admit(command, &args))?;
         if self.cx.shards.len() < placement.shards && !self.has_shards_for(command, &args) {
             return Err(Error::Plain("Script attempted to access a key that it did not declare"));
         }
@@ -88,7 +92,7 @@ impl<'a, 'c> Calls<'a, 'c> {
             self.cx.server.show_monitors((self.cx.db, &"lua"), command, &args, self.cx.outbox);
         }
         if command.name == "select" {
-            self.cx.db = self.cx.parse_db(args.at(0))?;
+            self.cx.db = self.cx.parse_selected_db(args.at(0))?;
             reply.ok();
         } else {
             self.cx.call(command, &args, reply);

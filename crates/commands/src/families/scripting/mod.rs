@@ -4,6 +4,7 @@ mod cache;
 mod calls;
 mod long_runs;
 mod route;
+mod slots;
 
 use std::rc::Rc;
 
@@ -14,6 +15,7 @@ use potsherd_script::{Flags as Shebang, Invocation};
 
 use self::cache::{Cached, Retention};
 use self::calls::Calls;
+use self::slots::SlotRule;
 use super::server::{check_flush_mode, help};
 use crate::Server;
 use crate::prelude::*;
@@ -103,6 +105,7 @@ fn eval(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let cached = source.find(cx, args.at(0))?;
     let script = cx.server.scripts.mark_used(&cached);
 
+    let slots = cx.server.cluster.as_ref().map(|it| SlotRule::new(it, script, keys)).transpose()?;
     let declares = |flag| script.flags().is_some_and(|flags| flags.contains(flag));
     let is_read_only = cx.command.flags.contains(Flags::READONLY);
     let declares_writes = script.flags().is_some() && !declares(Shebang::NO_WRITES);
@@ -117,6 +120,7 @@ fn eval(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let memory = cx.settings.script_max_memory as usize;
     let invocation = Invocation { keys: keys.iter(), arguments: arguments.iter(), memory };
     let (start, mut calls) = (reply.mark(), Calls::new(cx, may_write, lacks_memory));
+    calls.slots = slots;
     if let Err(error) = script.run(invocation, &mut calls, reply) {
         reply.truncate(start);
         reply.error(error);

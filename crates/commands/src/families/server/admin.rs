@@ -24,7 +24,7 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 fn dbsize(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
-    reply.count(cx.shards.iter().filter_map(|shard| shard.dict(cx.db)).map(|d| d.len()).sum());
+    reply.count(cx.shards.iter().map(|shard| cx.server.served_keys(shard, cx.db)).sum());
     Ok(())
 }
 
@@ -55,6 +55,7 @@ fn flushall(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn swapdb(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    cx.refuse_in_cluster("SWAPDB")?;
     let is_malformed = |db: &Result<_>| !matches!(db, Ok(_) | Err(Error::NoSuchDb));
     let (first, second) = match (cx.parse_db(args.at(0)), cx.parse_db(args.at(1))) {
         (first, _) if is_malformed(&first) => return Err(Error::Plain("invalid first DB index")),

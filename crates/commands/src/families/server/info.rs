@@ -94,7 +94,7 @@ fn server(cx: &Context, page: &mut Page) {
     let uptime = cx.now.saturating_sub(cx.server.started) / 1000;
     page.field("redis_version", REDIS_VERSION);
     page.field("potsherd_version", env!("CARGO_PKG_VERSION"));
-    page.field("redis_mode", "standalone");
+    page.field("redis_mode", cx.server.mode());
     page.field("os", facts.os);
     page.field("arch_bits", usize::BITS);
     page.field("multiplexing_api", facts.driver);
@@ -249,8 +249,14 @@ fn latencystats(cx: &Context, page: &mut Page) {
     }
 }
 
-fn cluster(_: &Context, page: &mut Page) {
-    page.field("cluster_enabled", 0);
+fn cluster(cx: &Context, page: &mut Page) {
+    page.field("cluster_enabled", u8::from(cx.server.cluster.is_some()));
+    if let Some(topology) = cx.server.cluster.as_ref().map(crate::Cluster::topology) {
+        page.field("cluster_members", topology.nodes.len());
+        page.field("cluster_member_index", topology.index);
+        page.field("cluster_epoch", topology.epoch);
+        page.field("cluster_slots_owned", topology.owned_slots());
+    }
 }
 
 fn keyspace(cx: &Context, page: &mut Page) {
