@@ -29,6 +29,7 @@ pub use context::{Context, Letter, Mail};
 pub use error::Error;
 pub use families::Pause;
 pub use families::{LongRuns, Overseer, Source, Transaction};
+pub use families::{Page, as_metrics};
 pub use placement::Placement;
 pub use potsherd_keyspace::ClientAddress;
 pub use state::{

@@ -20,6 +20,7 @@ use crate::pinning::Pins;
 
 const STOP: Token = Token(0);
 const CONNECTION: Token = Token(1);
+const SIGNAL: Token = Token(2);
 /// Also how long accepting pauses when descriptors or memory run out.
 const TICK: Duration = Duration::from_millis(100);
 /// A flood of connections must not keep the thread from noticing a signal.
@@ -30,12 +31,20 @@ const PROTECTED: &str = "-DENIED This server is in protected mode: it has no pas
     connections from its own machine only. Set `requirepass`, or `protected-mode no` if the \
     network is private.\r\n";
 
+/// Why a run of the acceptor has ended.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Stop {
+    Signal,
+    Command,
+    Done,
+}
+
 pub(crate) struct Acceptor<'a> {
     server: &'a Server,
     process: &'a Process,
     poll: Poll,
     listeners: Vec<TcpListener>,
-    _signals: SignalFd,
+    signals: SignalFd,
     is_backing_off: bool,
     /// Whether the shards take every CPU of the machine. A local client needs one too, so one core
     /// gets no local connections, and sleeps unless its shard has a lot to do.
@@ -53,29 +62,26 @@ impl<'a> Acceptor<'a> {
         let watch = |descriptor: RawFd, token| {
             poll.registry().register(&mut SourceFd(&descriptor), token, Interest::READABLE)
         };
-        watch(signals.as_raw_fd(), STOP)?;
+        watch(signals.as_raw_fd(), SIGNAL)?;
         watch(process.shutdown_bell.as_raw_fd(), STOP)?;
         listeners.iter().try_for_each(|listener| watch(listener.as_raw_fd(), CONNECTION))?;
         let cores = process.doors.len();
         let shares_cpus = cores > 1 && sysconf(SysconfVar::_NPROCESSORS_ONLN)? == Some(cores as _);
-        Ok(Self {
-            server,
-            process,
-            poll,
-            listeners,
-            _signals: signals,
-            is_backing_off: false,
-            shares_cpus,
-        })
+        Ok(Self { server, process, poll, listeners, signals, is_backing_off: false, shares_cpus })
     }
 
-    /// Returns when the server should stop.
-    pub(crate) fn run(mut self, mut pins: Pins) -> io::Result<()> {
+    /// Returns when the server is told to stop, or soon after `is_done` holds.
+    pub(crate) fn run(&mut self, pins: &mut Pins, is_done: impl Fn() -> bool) -> io::Result<Stop> {
         let (mut events, mut wait) = (Events::with_capacity(16), TICK);
-        loop {
+        while !is_done() {
             match self.poll.poll(&mut events, Some(wait)) {
                 Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
-                _ if events.iter().any(|event| event.token() == STOP) => return Ok(()),
+                _ if events.iter().any(|event| event.token() == STOP) => return Ok(Stop::Command),
+                _ if events.iter().any(|event| event.token() == SIGNAL) => {
+                    // Until it is read, another of its kind would go unnoticed.
+                    self.signals.read_signal()?;
+                    return Ok(Stop::Signal);
+                }
                 _ => {}
             }
             if !events.is_empty() || wait.is_zero() || self.is_backing_off {
@@ -83,6 +89,13 @@ impl<'a> Acceptor<'a> {
             }
             pins.review();
         }
+        Ok(Stop::Done)
+    }
+
+    /// New connections are refused from now on.
+    pub(crate) fn close_listeners(&mut self) {
+        self.accept_waiting();
+        self.listeners.clear();
     }
 
     /// Returns whether more connections may be waiting.
@@ -115,7 +128,7 @@ impl<'a> Acceptor<'a> {
         let (remote, local) = (stream.peer_addr()?, stream.local_addr()?);
         stream.set_nonblocking(true)?;
         let doors = &self.process.doors;
-        let open = doors.iter().map(|door| door.connections.load(Relaxed)).sum();
+        let open = self.process.connections();
         if let Some(message) = refusal(settings, remote.ip(), open) {
             self.server.counters(0).add(Counter::RejectedConnections, 1);
             return stream.write_all(message.as_bytes());

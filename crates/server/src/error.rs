@@ -10,6 +10,8 @@ pub(crate) enum Error {
     Listen { address: SocketAddr, source: io::Error },
     #[error("there is nothing to listen on: check `bind` and `port`")]
     NoListener,
+    #[error("two settings give the port {0}")]
+    SharedPort(u16),
     #[error(
         "cannot use io_uring: {0}. It needs Linux 6.1, and is refused in most containers; `--io auto` falls back to epoll"
     )]

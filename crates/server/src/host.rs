@@ -43,6 +43,9 @@ pub(crate) struct Process {
     pub(crate) machine: Machine,
     pub(crate) driver: OnceLock<&'static str>,
     pub(crate) is_pinned: AtomicBool,
+    /// The stages of stopping: not ready, then closing connections as they finish, then ending.
+    is_leaving: AtomicBool,
+    is_draining: AtomicBool,
     is_stopping: AtomicBool,
     config_file: Option<PathBuf>,
 }
@@ -64,6 +67,8 @@ impl Process {
             machine,
             driver: OnceLock::new(),
             is_pinned: false.into(),
+            is_leaving: false.into(),
+            is_draining: false.into(),
             is_stopping: false.into(),
             config_file,
         })
@@ -71,6 +76,27 @@ impl Process {
 
     pub(crate) fn driver(&self) -> &'static str {
         self.driver.wait()
+    }
+
+    pub(crate) fn connections(&self) -> usize {
+        self.doors.iter().map(|door| door.connections.load(Relaxed)).sum()
+    }
+
+    pub(crate) fn is_leaving(&self) -> bool {
+        self.is_leaving.load(Acquire)
+    }
+
+    pub(crate) fn start_leaving(&self) {
+        self.is_leaving.store(true, Release);
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.is_draining.load(Acquire)
+    }
+
+    pub(crate) fn start_draining(&self) {
+        self.is_draining.store(true, Release);
+        self.doors.iter().for_each(|door| ring(&door.bell));
     }
 
     pub(crate) fn is_stopping(&self) -> bool {

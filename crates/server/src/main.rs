@@ -1,12 +1,15 @@
 //! The `potsherd` binary: settings, listeners, signals, and a driver for each core.
 
 mod acceptor;
+mod admin;
 mod cores;
+mod draining;
 mod driver;
 mod error;
 mod host;
 mod housekeeper;
 mod listeners;
+mod logging;
 mod members_file;
 mod pinning;
 
@@ -18,14 +21,11 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::SignalFd;
 use potsherd_engine::Engine;
-use potsherd_settings::{Invocation, LogLevel, Machine, Settings};
+use potsherd_settings::{Invocation, Machine, Settings};
 use potsherd_store::KeyHasher;
 use tracing::info;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
-use crate::acceptor::Acceptor;
+use crate::acceptor::{Acceptor, Stop};
 use crate::error::Error;
 use crate::host::Process;
 use crate::pinning::Pins;
@@ -38,6 +38,7 @@ fn main() -> ExitCode {
     let outcome = match potsherd_settings::from_command_line(std::env::args_os().skip(1), &machine)
     {
         Ok(Invocation::Serve { settings, file }) => serve(settings, file, machine),
+        Ok(Invocation::Check(settings)) => check(&settings),
         Ok(Invocation::Print(text)) => {
             print!("{text}");
             Ok(())
@@ -52,11 +53,19 @@ fn report(error: Error) -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// Everything that start-up would object to, short of opening the ports.
+fn check(settings: &Settings) -> Result<(), Error> {
+    listeners::check(settings)?;
+    println!("The settings are valid.");
+    Ok(())
+}
+
 fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<(), Error> {
-    start_logging(settings.loglevel);
+    logging::start(&settings);
     let signals = prepare_process(&settings)?;
     housekeeper::start()?;
     let listeners = listeners::bind_all(&settings)?;
+    let admin_listeners = listeners::bind_port(&settings, settings.admin_port)?;
     let shards = if settings.shards == 0 { machine.usable_cores() } else { settings.shards };
     let mut secret = [0; 192];
     getrandom::fill(&mut secret).map_err(std::io::Error::other)?;
@@ -67,30 +76,19 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     let engine: &'static Engine = Box::leak(Box::new(engine));
     let cores = cores::start(engine, &process, settings.io)?;
     members_file::follow(engine)?;
-    let pins = Pins::new(settings.pin_shards, &process, cores.thread_ids());
+    admin::start(engine, process.clone(), admin_listeners)?;
+    let mut pins = Pins::new(settings.pin_shards, &process, cores.thread_ids());
 
     let addresses: Vec<_> = listeners.iter().flat_map(|l| l.local_addr()).collect();
     let (driver, maxmemory) = (process.driver(), settings.maxmemory);
     info!(version = env!("CARGO_PKG_VERSION"), shards, driver, maxmemory, ?addresses, "ready");
-    Acceptor::new(&engine.server, &process, listeners, signals)?.run(pins)?;
+    let mut acceptor = Acceptor::new(&engine.server, &process, listeners, signals)?;
+    if acceptor.run(&mut pins, || false)? == Stop::Signal {
+        draining::drain(&mut acceptor, &mut pins, &process, &engine.server.settings())?;
+    }
     cores.stop(&process);
     info!("stopped");
     Ok(())
-}
-
-fn start_logging(level: LogLevel) {
-    let level = match level {
-        LogLevel::Debug => LevelFilter::TRACE,
-        LogLevel::Verbose => LevelFilter::DEBUG,
-        LogLevel::Notice => LevelFilter::INFO,
-        LogLevel::Warning => LevelFilter::WARN,
-        LogLevel::Nothing => LevelFilter::OFF,
-    };
-    let lines = tracing_subscriber::fmt::layer().with_target(false);
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(Targets::new().with_target("potsherd", level))
-        .init();
 }
 
 /// Must run before any thread starts, since threads inherit the signal mask.

@@ -84,3 +84,8 @@ choice! {
     /// Whether each shard's thread keeps to one core.
     Pinning { Auto = "auto", Yes = "yes", No = "no" }
 }
+
+choice! {
+    /// How each line of the log is written.
+    LogFormat { Text = "text", Json = "json" }
+}

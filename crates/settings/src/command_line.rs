@@ -11,10 +11,11 @@ use crate::{file, reference};
 
 /// What the command line asks for.
 #[derive(Debug, Clone, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "there is one, at start-up")]
 pub enum Invocation {
     /// Run the server. `file` is the absolute path of the settings file.
     Serve { settings: Settings, file: Option<PathBuf> },
+    /// Say whether the server could start with these settings.
+    Check(Settings),
     /// Print this text, which ends in a newline, and exit.
     Print(String),
 }
@@ -47,6 +48,7 @@ pub fn from_command_line(
     machine: &Machine,
 ) -> Result<Invocation, StartError> {
     let mut args = args.into_iter().zip(1..).peekable();
+    let mut only_checks = args.next_if(|(arg, _)| arg == "--check").is_some();
     let file = args.next_if(|(arg, _)| !arg.as_encoded_bytes().starts_with(b"-"));
 
     let mut flags: Vec<Flag> = Vec::new();
@@ -55,6 +57,7 @@ pub fn from_command_line(
         let arg = arg.into_string().map_err(|_| refuse(Problem::NotUtf8))?;
         match (arg.as_str(), flags.last_mut()) {
             (_, Some(flag)) if flag.takes_anything() => flag.words.push(arg),
+            ("--check", _) => only_checks = true,
             ("-h" | "--help", _) => return Ok(Invocation::Print(reference::help())),
             ("-v" | "-V" | "--version", _) => return Ok(Invocation::Print(reference::version())),
             (text, _) if text.starts_with("--") => flags.push(start_flag(&text[2..])?),
@@ -70,7 +73,7 @@ pub fn from_command_line(
     }
     crate::secrets::fetch(&mut settings)?;
     settings.complete_cluster()?;
-    Ok(Invocation::Serve { settings, file })
+    Ok(if only_checks { Invocation::Check(settings) } else { Invocation::Serve { settings, file } })
 }
 
 /// Reads `name` or `name=value`.

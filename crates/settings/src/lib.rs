@@ -25,6 +25,7 @@ mod table;
 
 pub use bind::BindAddress;
 pub use change::ChangeError;
+pub use choices::LogFormat;
 pub use choices::{IoDriver, LogLevel, Pinning, Policy};
 pub use cluster::{ClusterError, MAX_MEMBERS, Member, Membership};
 pub use command_line::{Invocation, from_command_line};

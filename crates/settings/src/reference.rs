@@ -7,10 +7,12 @@ const USAGE: &str = "\
 A multi-core cache server that speaks Redis's protocol.
 
 Usage: potsherd [FILE.toml] [--name value ...]
+       potsherd --check [FILE.toml] [--name value ...]
        potsherd --help | --version
 
 Every setting is both a flag and a `name = value` line of the file. Flags override the file.
 Sizes take k, m and g (powers of 1000) or kb, mb and gb (powers of 1024).
+--check validates the settings and the files that they name, and exits.
 ";
 
 const HELP_WIDTH: usize = 80;

@@ -6,6 +6,7 @@
 use std::path::PathBuf;
 
 use crate::bind::{Addresses, BindAddress};
+use crate::choices::LogFormat;
 use crate::choices::{IoDriver, LogLevel, OneOf, Pinning, Policy};
 use crate::cluster::{MAX_MEMBERS, Member, Members};
 use crate::events::{EventLetters, KeyspaceEvents};
@@ -189,6 +190,18 @@ settings! {
 
     /// Least severe kind of message to log.
     "loglevel" => loglevel: LogLevel = LogLevel::Notice, OneOf, Fixed;
+
+    /// Whether each line of the log is plain text or a JSON object.
+    "log-format" => log_format: LogFormat = LogFormat::Text, OneOf, Fixed;
+
+    /// HTTP port for `/metrics`, `/healthz` and `/readyz`, on the `bind` addresses; 0 for none.
+    "admin-port" => admin_port: u16 = 0, Integer(0..=65535), Fixed;
+
+    /// Seconds after SIGTERM for which the server fails `/readyz` but still serves as usual.
+    "shutdown-delay" => shutdown_delay: u64 = 0, Integer(0..=INT_MAX), Live;
+
+    /// Most seconds after that to wait for the requests in flight.
+    "shutdown-timeout" => shutdown_timeout: u64 = 10, Integer(0..=INT_MAX), Live;
 
     /// Snapshot schedule, which must be empty: the server writes no snapshots.
     "save" => save: () = (), Only { word: "", because: "potsherd writes no snapshots" }, Live;

@@ -22,6 +22,7 @@ pub use pause::Pause;
 pub(crate) use scripting::ScriptCache;
 pub use scripting::{LongRuns, Overseer, Source};
 pub(crate) use server::SlowLog;
+pub use server::{Page, as_metrics};
 pub(crate) use tracking::{Invalidation, Tracking};
 pub use transactions::Transaction;
 pub(crate) use transactions::Watch;

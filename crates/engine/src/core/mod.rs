@@ -1,6 +1,7 @@
 //! One core's engine, as its driver sees it.
 
 mod chores;
+mod draining;
 mod errands;
 mod jobs;
 mod mail;

@@ -73,8 +73,11 @@ trait Network {
 
 /// One turn of a core's loop. Returns whether to go on.
 fn exchange(network: &mut impl Network, core: &mut Core, process: &Process) -> bool {
-    let goes_on = !process.is_stopping();
+    let (goes_on, is_draining) = (!process.is_stopping(), process.is_draining());
     core.turn();
+    if is_draining {
+        core.dismiss_finished();
+    }
     network.send(core);
     let wait = core.try_to_sleep().filter(|_| goes_on);
     network.receive(core, wait);

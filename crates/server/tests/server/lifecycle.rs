@@ -42,6 +42,37 @@ fn a_bad_setting_stops_start_up() {
 }
 
 #[test]
+fn check_judges_the_settings_and_opens_no_port() {
+    let running = Server::builder(POTSHERD).start().unwrap();
+    let file = settings_file(&format!("port = {}\n", running.port()));
+    let (path, port) = (file.path().to_str().unwrap(), running.port().to_string());
+    for (arguments, code, expected) in [
+        (&["--check", path][..], 0, "valid"),
+        (&[path, "--hz", "20", "--check"], 0, "valid"),
+        (&["--check", path, "--hz", "often"], 1, "`hz`"),
+        (&["--check", path, "--admin-port", &port], 1, "two settings"),
+        (&["--check", path, "--cluster-enabled", "yes"], 1, "`cluster-members`"),
+    ] {
+        let output = Command::new(POTSHERD).args(arguments).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.code() == Some(code) && text.contains(expected), "{text}");
+    }
+}
+
+#[test]
+fn each_line_of_a_json_log_is_an_object() {
+    let flags = ["--log-format", "json", "--shards", "2", "--io", "epoll"];
+    let mut server = Server::builder(POTSHERD).args(flags).start().unwrap();
+    server.signal(Signal::SIGTERM).unwrap();
+    server.wait_for_exit(PATIENCE).unwrap();
+    let log = server.log().unwrap();
+    let lines: Vec<serde_json::Value> = log.lines().map(|line| line.parse().unwrap()).collect();
+    let ready = lines.iter().find(|line| line["message"] == "ready").unwrap();
+    assert!(ready["level"] == "INFO" && ready["shards"] == 2 && ready["timestamp"].is_string());
+    assert_eq!(lines.last().unwrap()["message"], "stopped");
+}
+
+#[test]
 fn a_port_in_use_is_an_error_even_when_potsherd_holds_it() {
     on_each_setup(|setup| {
         let first = setup.builder().start().unwrap();
@@ -55,7 +86,7 @@ fn a_port_in_use_is_an_error_even_when_potsherd_holds_it() {
 fn signals_stop_the_server_cleanly() {
     for signal in [Signal::SIGTERM, Signal::SIGINT] {
         on_each_setup(|setup| {
-            let mut server = setup.builder().start().unwrap();
+            let mut server = setup.builder().args(["--shutdown-timeout", "1"]).start().unwrap();
             let (mut idle, mut deaf) = (server.client().unwrap(), server.client().unwrap());
             idle.check("SET k <100000*x>", "+OK");
             deaf.send_raw("GET k\r\n".repeat(500)).unwrap();

@@ -3,12 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod admin;
 mod auth;
 mod bad_input;
 mod blocking;
 mod clients;
 mod cluster;
 mod diagnostics;
+mod draining;
 mod eviction;
 mod expiry;
 mod hashes_and_sets;

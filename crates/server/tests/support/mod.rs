@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each binary uses a part")]
 
+pub(crate) mod admin;
 pub(crate) mod cluster;
 pub(crate) mod notation;
 pub(crate) mod transcript;

@@ -20,7 +20,7 @@ fn machine(memory_limit: Option<u64>) -> Machine {
 
 fn start_on(machine: &Machine, args: &[&str]) -> Result<Settings, StartError> {
     match from_command_line(args.iter().map(Into::into), machine)? {
-        Invocation::Serve { settings, .. } => Ok(settings),
+        Invocation::Serve { settings, .. } | Invocation::Check(settings) => Ok(settings),
         Invocation::Print(text) => panic!("printed {text}"),
     }
 }

@@ -1,12 +1,12 @@
 //! INFO.
 
 use std::collections::HashSet;
-use std::fmt::{Display, Write};
 
 use potsherd_keyspace::Stats;
 
 use super::REDIS_VERSION;
 use super::memory::{Breakdown, databases, ratio};
+use super::page::{Page, Reading};
 use crate::Counter;
 use crate::Table;
 use crate::prelude::*;
@@ -43,25 +43,19 @@ const SECTIONS: &[Section] = &[
     Section { title: "Shards", needs_shards: true, write: shards },
 ];
 
-#[derive(Default)]
-struct Page(String);
-
-impl Page {
-    fn field(&mut self, name: impl Display, value: impl Display) {
-        let value = value.to_string().replace(['\r', '\n'], " ");
-        let _ = write!(self.0, "{name}:{value}\r\n");
+impl Section {
+    fn page(&self, cx: &Context) -> Page {
+        let mut page = Page::new(self.title);
+        (self.write)(cx, &mut page);
+        page
     }
+}
 
-    fn bytes(&mut self, name: &str, bytes: usize) {
-        self.field(name, bytes);
-        let human = match bytes.max(1).ilog2() / 10 {
-            0 => format!("{bytes}B"),
-            power => {
-                let unit = ['K', 'M', 'G', 'T', 'P', 'E'][power as usize - 1];
-                format!("{:.2}{unit}", ratio(bytes, 1 << (10 * power)))
-            }
-        };
-        self.field(format_args!("{name}_human"), human);
+impl Context<'_> {
+    /// Every section of INFO, if every shard is in hand; if none is, those that need none.
+    pub fn info_pages(&self) -> Vec<Page> {
+        let is_possible = |section: &&Section| !section.needs_shards || !self.shards.is_empty();
+        SECTIONS.iter().filter(is_possible).map(|section| section.page(self)).collect()
     }
 }
 
@@ -80,11 +74,7 @@ fn reach(args: &Args) -> Reach {
 }
 
 fn info(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let render = |section: &Section| {
-        let mut page = Page(format!("# {}\r\n", section.title));
-        (section.write)(cx, &mut page);
-        page.0
-    };
+    let render = |section: &Section| section.page(cx).to_string();
     reply.verbatim(&chosen(*args).map(render).collect::<Vec<_>>().join("\r\n"));
     Ok(())
 }
@@ -92,18 +82,18 @@ fn info(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 fn server(cx: &Context, page: &mut Page) {
     let facts = cx.server.host.facts();
     let uptime = cx.now.saturating_sub(cx.server.started) / 1000;
-    page.field("redis_version", REDIS_VERSION);
-    page.field("potsherd_version", env!("CARGO_PKG_VERSION"));
-    page.field("redis_mode", cx.server.mode());
+    page.state("redis_version", REDIS_VERSION);
+    page.state("potsherd_version", env!("CARGO_PKG_VERSION"));
+    page.state("redis_mode", cx.server.mode());
     page.field("os", facts.os);
     page.field("arch_bits", usize::BITS);
-    page.field("multiplexing_api", facts.driver);
-    page.field("process_id", facts.process_id);
+    page.state("multiplexing_api", facts.driver);
+    page.aside("process_id", facts.process_id);
     page.field("run_id", &cx.server.run_id);
     page.field("tcp_port", cx.settings.port);
-    page.field("server_time_usec", cx.server.host.now().as_micros());
+    page.aside("server_time_usec", cx.server.host.now().as_micros());
     page.field("uptime_in_seconds", uptime);
-    page.field("uptime_in_days", uptime / 86_400);
+    page.aside("uptime_in_days", uptime / 86_400);
     page.field("hz", cx.settings.hz);
     page.field("executable", facts.executable.display());
     page.field("config_file", facts.config_file.unwrap_or_default().display());
@@ -141,7 +131,7 @@ fn memory(cx: &Context, page: &mut Page) {
     page.bytes("used_memory_scripts", script_bytes);
     page.field("number_of_cached_scripts", scripts);
     page.bytes("maxmemory", cx.settings.maxmemory as usize);
-    page.field("maxmemory_policy", cx.settings.maxmemory_policy);
+    page.state("maxmemory_policy", cx.settings.maxmemory_policy);
     let fragmentation = ratio(memory.resident, memory.used);
     page.field("mem_fragmentation_ratio", format_args!("{fragmentation:.2}"));
     page.field("mem_fragmentation_bytes", memory.resident as i64 - memory.used as i64);
@@ -173,17 +163,17 @@ fn stats(cx: &Context, page: &mut Page) {
         ("client_query_buffer_limit_disconnections", Counter::QueryLimitDisconnections),
         ("client_output_buffer_limit_disconnections", Counter::OutputLimitDisconnections),
     ] {
-        page.field(name, cx.server.total(counter));
+        page.count(name, cx.server.total(counter));
     }
     let [commands, input, output] = cx.server.rates();
-    page.field("instantaneous_ops_per_sec", commands);
-    page.field("instantaneous_input_kbps", format_args!("{:.2}", input as f64 / 1024.0));
-    page.field("instantaneous_output_kbps", format_args!("{:.2}", output as f64 / 1024.0));
-    page.field("expired_keys", sum(cx, |stats| stats.expired));
-    page.field("expired_subkeys", sum(cx, |stats| stats.expired_fields));
-    page.field("evicted_keys", sum(cx, |stats| stats.evicted));
-    page.field("keyspace_hits", sum(cx, |stats| stats.hits));
-    page.field("keyspace_misses", sum(cx, |stats| stats.misses));
+    page.aside("instantaneous_ops_per_sec", commands);
+    page.aside("instantaneous_input_kbps", format_args!("{:.2}", input as f64 / 1024.0));
+    page.aside("instantaneous_output_kbps", format_args!("{:.2}", output as f64 / 1024.0));
+    page.count("expired_keys", sum(cx, |stats| stats.expired));
+    page.count("expired_subkeys", sum(cx, |stats| stats.expired_fields));
+    page.count("evicted_keys", sum(cx, |stats| stats.evicted));
+    page.count("keyspace_hits", sum(cx, |stats| stats.hits));
+    page.count("keyspace_misses", sum(cx, |stats| stats.misses));
     page.field("pubsub_channels", cx.server.channels.count(Topic::Channel));
     page.field("pubsub_patterns", cx.server.channels.count(Topic::Pattern));
     page.field("pubsubshard_channels", cx.server.channels.count(Topic::ShardChannel));
@@ -196,7 +186,7 @@ fn stats(cx: &Context, page: &mut Page) {
 }
 
 fn replication(_: &Context, page: &mut Page) {
-    page.field("role", "master");
+    page.state("role", "master");
     page.field("connected_slaves", 0);
 }
 
@@ -209,7 +199,8 @@ fn cpu(cx: &Context, page: &mut Page) {
         ("used_cpu_sys_main_thread", usage.thread_system_time),
         ("used_cpu_user_main_thread", usage.thread_user_time),
     ] {
-        page.field(name, format_args!("{:.6}", time.as_secs_f64()));
+        let seconds = format!("{:.6}", time.as_secs_f64());
+        if name.ends_with("thread") { page.aside(name, seconds) } else { page.count(name, seconds) }
     }
 }
 
@@ -217,21 +208,22 @@ fn commandstats(cx: &Context, page: &mut Page) {
     for command in Table::get().commands() {
         let CommandSummary { calls, rejected, failed, micros, .. } = cx.server.summary(command);
         if calls + rejected + failed > 0 {
-            page.field(
-                format_args!("cmdstat_{}", command.name),
-                format_args!(
-                    "calls={calls},usec={micros},usec_per_call={:.2},rejected_calls={rejected},\
-                     failed_calls={failed}",
-                    ratio(micros as usize, calls as usize),
-                ),
-            );
+            let each = format!("{:.2}", ratio(micros as usize, calls as usize));
+            let readings = [
+                ("calls", Reading::count(calls)),
+                ("usec", Reading::count(micros)),
+                ("usec_per_call", Reading::Aside(each)),
+                ("rejected_calls", Reading::count(rejected)),
+                ("failed_calls", Reading::count(failed)),
+            ];
+            page.row(("cmdstat_", "command"), command.name, readings);
         }
     }
 }
 
 fn errorstats(cx: &Context, page: &mut Page) {
     for (code, count) in cx.server.errors_by_code() {
-        page.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
+        page.row(("errorstat_", "error"), code, [("count", Reading::count(count))]);
     }
 }
 
@@ -239,12 +231,9 @@ fn latencystats(cx: &Context, page: &mut Page) {
     for command in Table::get().commands() {
         let summary = cx.server.summary(command);
         if !summary.shares.is_empty() {
-            let figures =
-                [50.0, 99.0, 99.9].map(|at| format!("p{at}={:.3}", summary.percentile(at)));
-            page.field(
-                format_args!("latency_percentiles_usec_{}", command.name),
-                figures.join(","),
-            );
+            let readings = [("p50", 50.0), ("p99", 99.0), ("p99.9", 99.9)]
+                .map(|(name, at)| (name, Reading::Plain(format!("{:.3}", summary.percentile(at)))));
+            page.row(("latency_percentiles_usec_", "command"), command.name, readings);
         }
     }
 }
@@ -265,7 +254,8 @@ fn keyspace(cx: &Context, page: &mut Page) {
         let expires: usize = dicts.iter().map(|dict| dict.totals().volatile).sum();
         let deadlines: u128 = dicts.iter().map(|dict| dict.totals().deadlines).sum();
         let ttl = (deadlines / expires.max(1) as u128).saturating_sub(cx.now.into());
-        page.field(format_args!("db{db}"), format!("keys={keys},expires={expires},avg_ttl={ttl}"));
+        let readings = [("keys", keys as u128), ("expires", expires as u128), ("avg_ttl", ttl)];
+        page.row(("db", "db"), db, readings.map(|(name, value)| (name, Reading::plain(value))));
     }
 }
 
@@ -275,14 +265,16 @@ fn shards(cx: &Context, page: &mut Page) {
         let keys: usize = shard.dicts().iter().map(|dict| dict.len()).sum();
         let expires: usize = shard.dicts().iter().map(|dict| dict.totals().volatile).sum();
         let commands = cx.server.counters(shard.index()).get(Counter::Commands);
-        page.field(
-            format_args!("shard{}", shard.index()),
-            format_args!(
-                "keys={keys},expires={expires},used_memory={},keyspace_hits={hits},\
-                 keyspace_misses={misses},expired_keys={expired},evicted_keys={evicted},\
-                 commands_received={commands}",
-                shard.used_bytes(),
-            ),
-        );
+        let readings = [
+            ("keys", Reading::plain(keys)),
+            ("expires", Reading::plain(expires)),
+            ("used_memory", Reading::plain(shard.used_bytes())),
+            ("keyspace_hits", Reading::count(hits)),
+            ("keyspace_misses", Reading::count(misses)),
+            ("expired_keys", Reading::count(expired)),
+            ("evicted_keys", Reading::count(evicted)),
+            ("commands_received", Reading::count(commands)),
+        ];
+        page.row(("shard", "shard"), shard.index(), readings);
     }
 }

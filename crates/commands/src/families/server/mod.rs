@@ -6,11 +6,15 @@ mod docs;
 mod info;
 mod introspection;
 mod memory;
+mod metrics;
 mod monitor;
+mod page;
 mod slowlog;
 
 pub(crate) use admin::check_flush_mode;
 pub(super) use docs::help;
+pub use metrics::as_metrics;
+pub use page::Page;
 
 pub(crate) use slowlog::SlowLog;
 

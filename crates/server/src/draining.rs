@@ -1,0 +1,35 @@
+//! What comes between a signal and the end: load balancers get notice, and clients their replies.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use potsherd_settings::Settings;
+use tracing::{info, warn};
+
+use crate::acceptor::{Acceptor, Stop};
+use crate::host::Process;
+use crate::pinning::Pins;
+
+/// Another signal, or SHUTDOWN, cuts it short.
+pub(crate) fn drain(
+    acceptor: &mut Acceptor,
+    pins: &mut Pins,
+    process: &Process,
+    settings: &Settings,
+) -> io::Result<()> {
+    let (delay, timeout) = (settings.shutdown_delay, settings.shutdown_timeout);
+    let has_passed = |start: Instant, seconds| start.elapsed() >= Duration::from_secs(seconds);
+    info!(delay, timeout, "draining");
+    process.start_leaving();
+    let start = Instant::now();
+    if acceptor.run(pins, || has_passed(start, delay))? == Stop::Done {
+        acceptor.close_listeners();
+        process.start_draining();
+        let start = Instant::now();
+        acceptor.run(pins, || process.connections() == 0 || has_passed(start, timeout))?;
+    }
+    if let connections @ 1.. = process.connections() {
+        warn!(connections, "some connections have not finished");
+    }
+    Ok(())
+}
