@@ -35,6 +35,7 @@ pub use potsherd_keyspace::ClientAddress;
 pub use state::{
     Client, Counter, Counters, Host, HostFacts, Peer, ReplyMode, Server, Session, Usage,
 };
+pub use state::{GAP_FRACTION, Verdict, largest_request, room_for_clients};
 pub use table::Table;
 
 /// What a family's file needs.

@@ -16,7 +16,13 @@ impl Server {
     }
 
     pub fn tracked_keys_per_shard(&self, settings: &Settings) -> usize {
-        let limit = settings.tracking_table_max_keys;
+        // A tracked key takes some 200 bytes, so this is a tenth of the memory.
+        let affordable = (settings.maxmemory as usize / 2048).max(10_000);
+        let limit = match (settings.tracking_table_max_keys, settings.maxmemory) {
+            (chosen, 0) => chosen,
+            (0, _) => affordable,
+            (chosen, _) => chosen.min(affordable),
+        };
         (limit / self.placement.shards).max(limit.min(1))
     }
 }

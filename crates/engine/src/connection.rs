@@ -11,6 +11,8 @@ use potsherd_settings::OutputLimit;
 const OUTPUT_LIMIT: usize = 256 << 10;
 /// Reading pauses while this much input waits for the server, and resumes below a quarter of it.
 const BACKLOG_LIMIT: usize = 512 << 10;
+/// The same, while all connections together hold a lot.
+const CROWDED_BACKLOG_LIMIT: usize = 16 << 10;
 /// Batches are sized to give about this much output.
 const BATCH_OUTPUT: usize = 128 << 10;
 /// Input of these lengths is likely the start of a large value. Its buffer then grows sixteenfold,
@@ -192,7 +194,7 @@ impl Connection {
     }
 
     #[inline]
-    pub(crate) fn intent(&mut self) -> Intent {
+    pub(crate) fn intent(&mut self, is_crowded: bool) -> Intent {
         let is_finished =
             self.session.closing || (self.phase == Phase::Draining && self.needs_input);
         if !self.is_busy && (self.phase == Phase::Broken || (is_finished && self.unsent() == 0)) {
@@ -200,7 +202,8 @@ impl Connection {
         }
         // A client that is not reading may be trying to send everything first. Pausing it too would
         // be a deadlock, so then only the query-buffer limit applies.
-        let limit = if self.is_paused { BACKLOG_LIMIT / 4 } else { BACKLOG_LIMIT };
+        let limit = if is_crowded { CROWDED_BACKLOG_LIMIT } else { BACKLOG_LIMIT };
+        let limit = if self.is_paused { limit / 4 } else { limit };
         let is_stuck = self.needs_input || self.is_congested || self.waiter.is_some();
         self.is_paused = self.backlog() >= limit && !is_stuck;
         if self.is_paused || self.phase != Phase::Open { Intent::Pause } else { Intent::Read }
@@ -214,6 +217,7 @@ impl Connection {
         client.output_bytes.store(self.unsent(), Relaxed);
         let transaction = self.session.transaction.as_ref();
         client.queued.store(transaction.map_or(-1, |queue| queue.commands.len() as isize), Relaxed);
+        client.queued_bytes.store(self.queued_bytes(), Relaxed);
         let bytes = self.input.len() + self.unsent() + self.queued_bytes();
         bytes as isize - std::mem::replace(&mut self.counted_bytes, bytes) as isize
     }

@@ -8,8 +8,9 @@ use potsherd_keyspace::{Db, Shard};
 use potsherd_resp::{Mark, Output, Protocol, Reply, Span};
 
 /// A round is published once it is this large, so that it still fits the CPU's cache when it runs.
-const FULL_PIECES: usize = 1024;
+pub(crate) const FULL_PIECES: usize = 1024;
 const FULL_BYTES: usize = 256 << 10;
+const FULL_OUTPUT: usize = 512 << 10;
 
 /// What a batch's commands need to know of their connection.
 #[derive(Clone, Copy)]
@@ -158,9 +159,22 @@ impl Round {
         }
     }
 
-    pub(crate) fn is_full(&self) -> bool {
-        self.pieces.len().max(self.batches.len()) >= FULL_PIECES
-            || self.requests.bytes.len() >= FULL_BYTES
+    pub(crate) fn is_full(&self, size: usize) -> bool {
+        self.pieces.len().max(self.batches.len()) >= size || self.requests.bytes.len() >= FULL_BYTES
+    }
+
+    /// The length of the replies, less any values that they share with their keys.
+    pub(crate) fn copied_output(&self) -> usize {
+        let parts = if self.is_loan { &[0][..] } else { &self.shards };
+        parts
+            .iter()
+            .flat_map(|index| &self.parts[*index])
+            .map(|part| part.output.copied_len())
+            .sum()
+    }
+
+    pub(crate) fn size_for_next(&self, output: usize) -> usize {
+        (self.pieces.len().max(1) * FULL_OUTPUT / output.max(1)).clamp(1, FULL_PIECES)
     }
 
     #[inline(always)]

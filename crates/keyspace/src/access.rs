@@ -1,16 +1,48 @@
 //! The 24 bits on each key that say how it has been used.
 //!
-//! They hold either a time in seconds, or a logarithmic counter with a time in minutes. A flag bit
-//! tells which, so that after a change of policy no record is misread.
+//! ```text
+//! 0   seconds:23              LRU and LRM
+//! 10  minutes:14  counter:8   LFU
+//! 11  stamp:19    level:3     adaptive
+//! ```
+//!
+//! The first bits tell which, so that after a change of policy no record is misread.
 
 use potsherd_settings::{Policy, Settings};
 use potsherd_store::ACCESS_BITS;
 
 const COUNTED: u32 = 1 << (ACCESS_BITS - 1);
+const LEVELLED: u32 = COUNTED | COUNTED >> 1;
 const SECONDS: u32 = COUNTED - 1;
-const MINUTES: u32 = SECONDS >> 8;
+const MINUTES: u32 = SECONDS >> 9;
+const STAMP: u32 = SECONDS >> 4;
+pub(crate) const LEVELS: usize = 6;
 /// A new key's counter, high enough that it is not evicted before it can prove itself.
 const FIRST_COUNT: u8 = 5;
+
+/// An adaptive policy's record: how well a key has proved itself, and when it was last used.
+#[derive(Clone, Copy)]
+pub(crate) struct Standing {
+    pub(crate) level: u8,
+    pub(crate) stamp: u32,
+}
+
+impl Standing {
+    #[inline(always)]
+    pub(crate) fn of(record: u32) -> Option<Self> {
+        (record >= LEVELLED).then_some(Self { level: record as u8 & 7, stamp: record >> 3 })
+    }
+
+    #[inline(always)]
+    pub(crate) fn record(self) -> u32 {
+        LEVELLED | (self.stamp & STAMP) << 3 | u32::from(self.level)
+    }
+
+    #[inline(always)]
+    pub(crate) fn age(self, now: u32) -> u32 {
+        now.wrapping_sub(self.stamp) & STAMP
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tracked {
@@ -26,17 +58,28 @@ pub struct Access {
     log_factor: u32,
     decay_minutes: u32,
     seconds: u32,
+    /// When the policy was chosen.
+    since: u32,
 }
 
 impl Access {
     pub(crate) fn new(settings: &Settings, now: u64) -> Self {
         let tracked = match settings.maxmemory_policy {
-            Policy::AllKeysLfu | Policy::VolatileLfu => Tracked::Frequency,
+            Policy::AllKeysLfu
+            | Policy::VolatileLfu
+            | Policy::AllKeysAdaptive
+            | Policy::VolatileAdaptive => Tracked::Frequency,
             Policy::AllKeysLrm | Policy::VolatileLrm => Tracked::LastChange,
             _ => Tracked::LastUse,
         };
         let (log_factor, decay_minutes) = (settings.lfu_log_factor, settings.lfu_decay_time);
-        Self { tracked, log_factor, decay_minutes, seconds: (now / 1000) as u32 }
+        let seconds = (now / 1000) as u32;
+        Self { tracked, log_factor, decay_minutes, seconds, since: seconds }
+    }
+
+    pub(crate) fn configure(&mut self, settings: &Settings, is_same_policy: bool) {
+        let since = if is_same_policy { self.since } else { self.seconds };
+        *self = Self { seconds: self.seconds, since, ..Self::new(settings, 0) };
     }
 
     pub fn counts_frequency(&self) -> bool {
@@ -44,18 +87,28 @@ impl Access {
     }
 
     pub fn idle_seconds(&self, record: u32) -> u32 {
-        if record & COUNTED == 0 {
-            self.seconds.wrapping_sub(record) & SECONDS
-        } else {
-            ((self.seconds / 60).wrapping_sub(record >> 8) & MINUTES) * 60
+        match record {
+            ..COUNTED => self.seconds.wrapping_sub(record) & SECONDS,
+            COUNTED..LEVELLED => ((self.seconds / 60).wrapping_sub(record >> 8) & MINUTES) * 60,
+            // The record has no time of day, only that it is older than this policy.
+            LEVELLED.. => self.seconds.saturating_sub(self.since) + 1,
         }
     }
 
-    /// The logarithmic counter, less what it has lost while the key lay idle.
+    /// The logarithmic counter, less what it has lost while the key lay idle; or its level.
     pub fn frequency(&self, record: u32) -> u8 {
-        let count = if record & COUNTED == 0 { FIRST_COUNT } else { record as u8 };
+        if let Some(standing) = Standing::of(record) {
+            return standing.level;
+        }
+        let count = if record < COUNTED { FIRST_COUNT } else { record as u8 };
         let lost = (self.idle_seconds(record) / 60).checked_div(self.decay_minutes).unwrap_or(0);
         u32::from(count).saturating_sub(lost) as u8
+    }
+
+    /// The standing of a key that another policy has kept the record of.
+    #[cold]
+    pub(crate) fn standing_of(&self, record: u32, stamp: u32) -> Standing {
+        Standing { level: self.frequency(record).saturating_sub(FIRST_COUNT).min(3), stamp }
     }
 
     pub(crate) fn set_time(&mut self, now: u64) {

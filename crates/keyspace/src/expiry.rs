@@ -6,16 +6,19 @@ use crate::{Db, EventClass, Shard};
 
 /// About how many entries or fields one step looks at.
 const STEP: usize = 2048;
+/// A pass that has lasted this long has fallen behind.
+const LONG_PASS_MS: u64 = 100;
 /// A lookup clears the expired fields of a hash up to this size. A larger one only hides them.
 const CLEARED_ON_ACCESS: usize = 512;
 
 impl Shard {
     /// Does one bounded step of a pass over the databases. Returns whether the pass goes on.
     pub fn expire_some(&mut self) -> bool {
+        self.pass_started.get_or_insert(self.now);
         let (mut work, mut field_work, mut due) = (0, 0, Vec::new());
         while work + field_work < STEP {
             let Some(dict) = self.dbs.get_mut(self.sweeping) else {
-                self.sweeping = 0;
+                (self.sweeping, self.pass_started) = (0, None);
                 return std::mem::take(&mut self.has_fields_due);
             };
             match dict.find_due(self.now, &mut due) {
@@ -37,6 +40,19 @@ impl Shard {
             }
         }
         true
+    }
+
+    /// Does a step out of turn, if the sampler has fallen behind.
+    #[inline]
+    pub fn keep_up_with_expiry(&mut self) {
+        if self.pass_started.is_some_and(|started| started + LONG_PASS_MS < self.now) {
+            self.expire_some();
+        }
+    }
+
+    /// About how many keys are past their deadline, and have yet to be removed.
+    pub fn expiry_backlog(&self) -> usize {
+        self.dbs.iter().map(|dict| dict.count_expired(self.now)).sum()
     }
 
     /// Deals with a due entry that a lookup came upon. Returns where it is, if it is still there.

@@ -11,12 +11,14 @@ mod expiry;
 mod key_map;
 mod observers;
 mod place;
+mod reclaim;
 mod shard;
 #[cfg(test)]
 mod tests;
 mod tracking;
 
 pub use access::Access;
+pub use eviction::Turnover;
 pub use observers::{Change, Waiter};
 pub use place::{EventClass, Place};
 pub use shard::{Db, Shard, Stats};

@@ -152,7 +152,11 @@ impl Place<'_> {
         let dict = &mut self.shard.dbs[usize::from(self.db)];
         let at = write(dict, self.key, self.at);
         if self.at.replace(at).is_none() {
-            dict.set_access(at, self.shard.access.of_new_key());
+            let record = match self.shard.evictor.adaptive() {
+                Some(adaptive) => adaptive.of_new_key(self.key.hash),
+                None => self.shard.access.of_new_key(),
+            };
+            dict.set_access(at, record);
             self.shard.remark(self.db, self.key, EventClass::New, "new");
         }
     }

@@ -2,8 +2,9 @@ use potsherd_settings::Settings;
 use potsherd_store::{Dict, Entry, Key, KeyHasher, Position};
 
 use crate::collections::Thresholds;
-use crate::eviction::Evictor;
+use crate::eviction::{Evictor, Used};
 use crate::observers::Observers;
+use crate::reclaim::Evacuating;
 use crate::{Access, EventClass, Place};
 
 /// A database's number.
@@ -24,7 +25,8 @@ pub struct Shard {
     /// Grows to the highest database that has been used.
     pub(crate) dbs: Vec<Dict>,
     /// Flushed databases whose memory has yet to go back.
-    flushed: Vec<Dict>,
+    pub(crate) flushed: Vec<Dict>,
+    pub(crate) evacuating: Option<Evacuating>,
     pub(crate) hasher: KeyHasher,
     pub(crate) observers: Observers,
     /// Milliseconds since the Unix epoch.
@@ -33,6 +35,7 @@ pub struct Shard {
     pub(crate) evictor: Evictor,
     /// The database that the expiry sampler has reached.
     pub(crate) sweeping: usize,
+    pub(crate) pass_started: Option<u64>,
     /// Whether its pass has left expired fields behind, so that another must follow at once.
     pub(crate) has_fields_due: bool,
     pub(crate) thresholds: Thresholds,
@@ -47,13 +50,15 @@ impl Shard {
             index,
             dbs: Vec::new(),
             flushed: Vec::new(),
+            evacuating: None,
             random: fastrand::Rng::with_seed(hasher.hash(&index.to_le_bytes())),
             hasher,
             observers: Observers::default(),
             now: 0,
             access: Access::new(settings, 0),
-            evictor: Evictor::new(settings),
+            evictor: Evictor::new(settings, 0),
             sweeping: 0,
+            pass_started: None,
             has_fields_due: false,
             thresholds: Thresholds::new(settings),
             counts_slots: settings.cluster_enabled,
@@ -67,8 +72,8 @@ impl Shard {
     }
 
     pub fn configure(&mut self, settings: &Settings) {
-        self.access = Access::new(settings, self.now);
-        self.evictor = Evictor::new(settings);
+        self.access.configure(settings, settings.maxmemory_policy == self.evictor.policy);
+        self.evictor.configure(settings);
         self.thresholds = Thresholds::new(settings);
     }
 
@@ -196,50 +201,23 @@ impl Shard {
         self.evictor.forget();
     }
 
-    /// What the keys need, and what is yet to be freed.
-    pub fn used_bytes(&self) -> usize {
-        self.dbs.iter().chain(&self.flushed).map(Dict::used_bytes).sum()
-    }
-
-    /// The part of `used_bytes` that `reclaim_some` will free.
-    pub fn freeing_bytes(&self) -> usize {
-        let removed = self.dbs.iter().map(|dict| dict.garbage().bytes());
-        removed.chain(self.flushed.iter().map(Dict::used_bytes)).sum()
-    }
-
-    /// How many large values and flushed databases those bytes are in.
-    pub fn freeing_objects(&self) -> usize {
-        self.dbs.iter().map(|dict| dict.garbage().objects()).sum::<usize>() + self.flushed.len()
-    }
-
-    pub fn resident_bytes(&self) -> usize {
-        self.dbs.iter().chain(&self.flushed).map(Dict::resident_bytes).sum()
-    }
-
-    /// Does one bounded step of giving memory back. Returns whether there may be more to do.
-    pub fn reclaim_some(&mut self) -> bool {
-        let Some(dict) = self.flushed.last_mut() else {
-            return self.dbs.iter_mut().any(Dict::collect_garbage)
-                || self.dbs.iter_mut().any(|dict| dict.tidy(&mut self.random));
-        };
-        if !dict.discard() {
-            self.flushed.pop();
-        }
-        true
-    }
-
     /// Returns the key's position and the access record that it should now have. Storing that costs
     /// less than guessing wrongly whether it has changed.
     #[inline(always)]
     fn find(&mut self, db: Db, key: Key, touch: bool) -> Option<(Position, u32)> {
         let (mut at, entry) = self.dbs.get(usize::from(db))?.find_entry(key)?;
-        let record = entry.access();
+        let used = Used { record: entry.access(), has_deadline: entry.deadline().is_some() };
         if let Some(due) = entry.due()
             && due < self.now
         {
             at = self.expire_on_access(db, at)?;
         }
-        Some((at, if touch { self.access.after_use(record, &mut self.random) } else { record }))
+        let record = match self.evictor.adaptive() {
+            _ if !touch => used.record,
+            Some(adaptive) => adaptive.after_use(used, &self.access, &mut self.random),
+            None => self.access.after_use(used.record, &mut self.random),
+        };
+        Some((at, record))
     }
 
     #[inline(always)]

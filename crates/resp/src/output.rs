@@ -28,6 +28,12 @@ impl Output {
         self.bytes.len() + self.shared_len
     }
 
+    /// The length without any shared values.
+    #[inline]
+    pub fn copied_len(&self) -> usize {
+        self.bytes.len()
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
@@ -130,7 +136,7 @@ mod tests {
     fn shared_values_keep_their_place() {
         let mut source = Output::default();
         let marks = ["one", "two", "six"].map(|value| {
-            Reply::new(&mut source, Protocol::Resp2).shared_bulk(&Bytes::from(value));
+            Reply::new(&mut source, Protocol::Resp2).shared_bulk(Bytes::from(value));
             source.mark()
         });
         let mut output = Output::default();

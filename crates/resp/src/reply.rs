@@ -97,9 +97,9 @@ impl<'a> Reply<'a> {
     }
 
     /// A bulk string that is sent from where it lies.
-    pub fn shared_bulk(&mut self, value: &Bytes) {
+    pub fn shared_bulk(&mut self, value: Bytes) {
         self.header(b'$', value.len());
-        self.output.share(value.clone());
+        self.output.share(value);
         self.put(b"\r\n");
     }
 

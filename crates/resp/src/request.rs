@@ -73,6 +73,8 @@ pub enum Parsed {
 pub struct Parser {
     checked: usize,
     arguments_left: usize,
+    /// Whether the request is being thrown away. `checked` may then lie beyond the input.
+    is_skipping: bool,
 }
 
 impl Parser {
@@ -87,6 +89,7 @@ impl Parser {
     ) -> Result<Parsed, ProtocolError> {
         match input.first() {
             None => return Ok(Parsed::Incomplete),
+            Some(_) if self.is_skipping => return self.skip_some(input, limits),
             Some(b'*') => {}
             Some(_) => return parse_inline(input),
         }
@@ -99,13 +102,42 @@ impl Parser {
         for done in 0..count {
             let Some((span, next)) = bulk(input, at, limits)? else {
                 spans.truncate(spans.len() - done);
-                *self = Self { checked: at, arguments_left: count - done };
+                *self = Self { checked: at, arguments_left: count - done, is_skipping: false };
                 return Ok(Parsed::Incomplete);
             };
             spans.push(span);
             at = next;
         }
         Ok(Parsed::Request { end: at })
+    }
+
+    /// After `Incomplete`: the request's first argument, and the least that its length will be.
+    pub fn announced<'a>(&self, input: &'a [u8], limits: Limits) -> Option<(&'a [u8], usize)> {
+        let is_within_request = self.arguments_left > 0 && !self.is_skipping;
+        let (_, first) = is_within_request.then(|| argument_count(input, limits))?.ok()??;
+        let name = bulk(input, first, limits).ok()?.map_or(&[][..], |(span, _)| span.of(input));
+        let awaited = bulk_header(input, self.checked, limits).ok()?;
+        Some((name, awaited.map_or(input.len(), |(len, start)| start + len + 2)))
+    }
+
+    /// Has the request that was `announced` come out as empty ones, so that nobody keeps its bytes.
+    pub fn skip(&mut self) {
+        self.is_skipping = true;
+    }
+
+    #[cold]
+    fn skip_some(&mut self, input: &[u8], limits: Limits) -> Result<Parsed, ProtocolError> {
+        while self.arguments_left > 0
+            && self.checked < input.len()
+            && let Some((len, start)) = bulk_header(input, self.checked, limits)?
+        {
+            self.checked = start + len + 2;
+            self.arguments_left -= 1;
+        }
+        let end = self.checked.min(input.len());
+        self.checked -= end;
+        self.is_skipping = self.arguments_left > 0 || self.checked > 0;
+        Ok(if end == 0 { Parsed::Incomplete } else { Parsed::Request { end } })
     }
 
     #[cold]

@@ -1,7 +1,9 @@
 //! The real process, as the engine and the threads see it.
 
+use std::fs::File;
 use std::io;
 use std::net::TcpStream;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,8 +14,9 @@ use crossbeam_channel::{Receiver, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
-use nix::unistd::{SysconfVar, sysconf};
+
 use potsherd_commands::{Host, HostFacts, Peer, Usage};
+use potsherd_resp::parse_integer;
 use potsherd_settings::{Machine, Settings};
 
 /// How other threads reach one core's driver.
@@ -48,6 +51,8 @@ pub(crate) struct Process {
     is_draining: AtomicBool,
     is_stopping: AtomicBool,
     config_file: Option<PathBuf>,
+    /// Kept open, as it is read often, and also when no descriptor is to be had.
+    memory_sizes: File,
 }
 
 impl Process {
@@ -70,6 +75,7 @@ impl Process {
             is_leaving: false.into(),
             is_draining: false.into(),
             is_stopping: false.into(),
+            memory_sizes: File::open("/proc/self/statm")?,
             config_file,
         })
     }
@@ -147,12 +153,22 @@ impl Host for Process {
             .map(|who| getrusage(who).expect("the arguments are valid"));
         let duration = |time: TimeVal| Duration::from_micros(time.num_microseconds() as u64);
         Usage {
-            resident_bytes: resident_bytes().unwrap_or(0),
             user_time: duration(times.user_time()),
             system_time: duration(times.system_time()),
             thread_user_time: duration(thread.user_time()),
             thread_system_time: duration(thread.system_time()),
         }
+    }
+
+    fn resident_bytes(&self) -> usize {
+        let mut text = [0; 128];
+        let len = self.memory_sizes.read_at(&mut text, 0).unwrap_or(0);
+        let pages = text[..len].split(|byte| *byte == b' ').nth(1).and_then(parse_integer);
+        pages.unwrap_or(0) as usize * rustix::param::page_size()
+    }
+
+    fn release_free_memory(&self) {
+        mimalloc::collect(true);
     }
 
     fn rewrite_settings(&self, settings: &Settings) -> Result<(), String> {
@@ -165,10 +181,4 @@ impl Host for Process {
     fn shut_down(&self) {
         ring(&self.shutdown_bell);
     }
-}
-
-fn resident_bytes() -> Option<u64> {
-    let sizes = std::fs::read_to_string("/proc/self/statm").ok()?;
-    let pages: u64 = sizes.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64)
 }

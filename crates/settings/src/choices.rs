@@ -49,7 +49,7 @@ macro_rules! choice {
 }
 
 choice! {
-    /// Which keys make room at the memory limit. Redis's error lists them in this order.
+    /// Which keys make room at the memory limit. Redis's error lists its own in this order.
     Policy {
         VolatileLru = "volatile-lru",
         VolatileLfu = "volatile-lfu",
@@ -61,6 +61,8 @@ choice! {
         AllKeysRandom = "allkeys-random",
         AllKeysLrm = "allkeys-lrm",
         NoEviction = "noeviction",
+        VolatileAdaptive = "volatile-adaptive",
+        AllKeysAdaptive = "allkeys-adaptive",
     }
 }
 

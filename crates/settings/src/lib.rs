@@ -20,6 +20,7 @@ mod reference;
 mod rewrite;
 mod secrets;
 mod setting;
+mod share;
 mod syntax;
 mod table;
 
@@ -35,5 +36,6 @@ pub use machine::Machine;
 pub use output_limits::{OutputLimit, OutputLimits};
 pub use reference::reference_table;
 pub use rewrite::{RewriteError, rewrite};
+pub use share::Share;
 pub use syntax::BadValue;
 pub use table::Settings;

@@ -13,6 +13,7 @@ use crate::events::{EventLetters, KeyspaceEvents};
 use crate::output_limits::{LimitsByClass, OutputLimits};
 use crate::setting::Access::{Fixed, Live, Protected};
 use crate::setting::settings;
+use crate::share::{Share, SizeOrPercent};
 use crate::syntax::OptionalPath;
 use crate::syntax::{Clamped, Folder, GB, Integer, MB, Memory, Only, Password, YesNo};
 
@@ -55,12 +56,16 @@ settings! {
     /// Most input that may wait for one client before the server disconnects it.
     "client-query-buffer-limit" => client_query_buffer_limit: u64 = GB, Memory(MB..=2 * GB), Live;
 
-    /// Memory for data, tables and client buffers, over all shards; 0 for no limit, and if it is
-    /// not given under a cgroup memory limit, 75% of that limit.
+    /// Resident memory of the whole process; 0 for no limit, and if it is not given under a cgroup
+    /// memory limit, 75% of that limit.
     "maxmemory" => maxmemory: u64 = 0, Memory(0..=u64::MAX), Live;
 
     /// Which keys make room at `maxmemory`; `noeviction` refuses the write instead.
     "maxmemory-policy" => maxmemory_policy: Policy = Policy::NoEviction, OneOf, Live;
+
+    /// Memory that clients' buffers may take from keys, before the largest are dropped; 0 for a
+    /// fifth of `maxmemory`.
+    "maxmemory-clients" => maxmemory_clients: Share = Share::Bytes(0), SizeOrPercent, Live;
 
     /// Keys compared for each eviction: more is closer to the ideal choice, and slower.
     "maxmemory-samples" => maxmemory_samples: u32 = 5, Integer(1..=64), Live;

@@ -1,7 +1,5 @@
 //! What the allocator holds for a request.
 
-use triomphe::Arc;
-
 /// A `triomphe::Arc` keeps one count in front of its contents.
 pub(crate) const ARC_HEADER: usize = size_of::<usize>();
 
@@ -40,10 +38,6 @@ pub(crate) fn shrink_if_sparse<T>(items: &mut Vec<T>) {
     }
 }
 
-pub(crate) fn zeroed(len: usize) -> Arc<[u8]> {
-    std::iter::repeat_n(0, len).collect()
-}
-
 #[inline(always)]
 pub(crate) fn concatenate(parts: &[&[u8]], mut room: &mut [u8]) {
     for part in parts {
@@ -51,13 +45,4 @@ pub(crate) fn concatenate(parts: &[&[u8]], mut room: &mut [u8]) {
         filled.copy_from_slice(part);
         room = rest;
     }
-}
-
-/// A buffer to write in, which is copied first if a clone shares it.
-#[inline(always)]
-pub(crate) fn unshared(buffer: &mut Arc<[u8]>) -> &mut [u8] {
-    if !buffer.is_unique() {
-        *buffer = Arc::from(&buffer[..]);
-    }
-    Arc::get_mut(buffer).expect("a shared buffer was just copied")
 }

@@ -85,17 +85,17 @@ impl<'a> Entry<'a> {
     /// A string, or a packed collection.
     #[inline(always)]
     pub fn bytes(&self) -> &'a [u8] {
-        match self.shared() {
-            Some(bytes) => bytes,
-            None => self.payload(),
+        match self.object() {
+            Some(Object::Blob(blob)) => blob.as_ref(),
+            _ => self.payload(),
         }
     }
 
     /// The same as `bytes`, for a value large enough to be shared.
     #[inline(always)]
-    pub fn shared(&self) -> Option<&'a Bytes> {
+    pub fn shared(&self) -> Option<Bytes> {
         match self.object()? {
-            Object::Blob(blob) => Some(&blob.bytes),
+            Object::Blob(blob) => Some(Bytes::from_owner(blob.clone())),
             _ => None,
         }
     }
@@ -113,6 +113,12 @@ impl<'a> Entry<'a> {
     pub fn footprint(&self) -> usize {
         let key = self.outsized_key().map_or(0, |index| self.outside.keys[index].len());
         self.slot.len() + key + self.object().map_or(0, Object::bytes)
+    }
+
+    /// The same, with a key's share of a table at its usual load.
+    #[inline]
+    pub fn cost(&self) -> usize {
+        self.footprint() + 8
     }
 
     #[inline(always)]

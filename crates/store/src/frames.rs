@@ -71,6 +71,12 @@ impl Frames {
         self.touched
     }
 
+    /// What `trim` can give back.
+    #[inline]
+    pub(crate) fn spare_bytes(&self) -> usize {
+        self.touched.saturating_sub(self.live_bytes().next_multiple_of(PAGE))
+    }
+
     #[inline(always)]
     pub(crate) fn get(&self, id: u32) -> &[u8] {
         // SAFETY: a live frame is mapped, and anonymous memory is always initialised.
@@ -94,7 +100,8 @@ impl Frames {
         assert!(label < LABELS);
         let offset = self.live_bytes();
         if offset == self.regions.len() * REGION {
-            self.regions.push(map_region());
+            // The extra huge page leaves room to align the start.
+            self.regions.push(map_anonymous(REGION + HUGE_PAGE));
         }
         if offset == self.touched && offset > 0 && offset.is_multiple_of(HUGE_PAGE) {
             self.promote(offset - HUGE_PAGE);
@@ -138,10 +145,10 @@ impl Frames {
 
     /// Gives up to one huge page past the run back to the system. Returns whether there was any.
     pub(crate) fn trim(&mut self) -> bool {
-        let needed = self.live_bytes().next_multiple_of(PAGE);
-        if self.touched <= needed {
+        if self.spare_bytes() == 0 {
             return false;
         }
+        let needed = self.touched - self.spare_bytes();
         let chunk = (self.touched - 1) / HUGE_PAGE * HUGE_PAGE;
         let from = needed.max(chunk);
         let (region, start) = self.locate(from);
@@ -198,10 +205,10 @@ pub fn promote_filled_memory() {
     }
 }
 
-fn map_region() -> MmapRaw {
-    // The extra huge page leaves room to align the start.
-    let Ok(region) = MmapOptions::new().len(REGION + HUGE_PAGE).no_reserve_swap().map_anon() else {
-        handle_alloc_error(Layout::new::<[u8; REGION]>())
+/// Address space that becomes resident one small page at a time, as it is touched.
+pub(crate) fn map_anonymous(len: usize) -> MmapRaw {
+    let Ok(region) = MmapOptions::new().len(len).no_reserve_swap().map_anon() else {
+        handle_alloc_error(Layout::array::<u8>(len).expect("no value is that large"))
     };
     let _ = region.advise(Advice::NoHugePage);
     region.into()

@@ -9,6 +9,8 @@ const MIN_SLOT: usize = 16;
 const MAX_SMALL_SLOT: usize = 1 << 10;
 const PAGE_BYTES: [usize; 2] = [16 << 10, 256 << 10];
 const CLASSES: usize = class_of(MAX_SLOT) + 1;
+/// Compaction leaves a class this fraction of free slots, and a page besides.
+const TOLERATED_FRACTION: usize = 128;
 
 const SLOT_BITS: u32 = 10;
 const PAGE_BITS: u32 = 21;
@@ -82,9 +84,25 @@ struct Class {
     live: usize,
 }
 
+impl Class {
+    /// The pages that it could do without, and still have room.
+    #[inline]
+    fn spare_bytes(&self) -> usize {
+        let (free, page) = ((self.slots - self.live) * self.slot_size, self.page_bytes());
+        free.saturating_sub(1) & !(page - 1)
+    }
+
+    #[inline]
+    fn page_bytes(&self) -> usize {
+        PAGE_BYTES[tier_of(self.slot_size)]
+    }
+}
+
 pub(crate) struct Heap {
     tiers: [Tier; 2],
     classes: Vec<Class>,
+    /// The indexes of the classes that have pages.
+    in_use: Vec<usize>,
     live_bytes: usize,
     frees: u64,
 }
@@ -92,7 +110,8 @@ pub(crate) struct Heap {
 impl Heap {
     pub(crate) fn new() -> Self {
         let tier = |bytes| Tier { frames: Frames::new(bytes), pages: vec![] };
-        Self { tiers: PAGE_BYTES.map(tier), classes: Vec::new(), live_bytes: 0, frees: 0 }
+        let (classes, in_use) = Default::default();
+        Self { tiers: PAGE_BYTES.map(tier), classes, in_use, live_bytes: 0, frees: 0 }
     }
 
     #[inline]
@@ -107,6 +126,13 @@ impl Heap {
 
     pub(crate) fn resident_bytes(&self) -> usize {
         self.tiers.iter().map(|tier| tier.frames.resident_bytes()).sum()
+    }
+
+    /// What compacting and trimming could give back.
+    #[inline]
+    pub(crate) fn spare_bytes(&self) -> usize {
+        let classes = self.in_use.iter().map(|index| self.classes[*index].spare_bytes());
+        classes.chain(self.tiers.iter().map(|tier| tier.frames.spare_bytes())).sum()
     }
 
     /// Whether handles are about to run out. The margin is for writes that were already accepted.
@@ -180,15 +206,12 @@ impl Heap {
     /// Picks a sparse page of the most wasteful class, and lists its live slots. Other pages have
     /// room for them and are filled first, so moving them all frees the page.
     pub(crate) fn choose_page_to_empty(&mut self, random: &mut fastrand::Rng) -> Vec<Handle> {
-        let waste = |class: &Class| {
-            let tolerated =
-                PAGE_BYTES[tier_of(class.slot_size)] + class.slots * class.slot_size / 64;
-            ((class.slots - class.live) * class.slot_size).saturating_sub(tolerated)
+        let waste = |index: &usize| {
+            let class = &self.classes[*index];
+            class.spare_bytes().saturating_sub(class.slots * class.slot_size / TOLERATED_FRACTION)
         };
-        let Some(class) = self.classes.iter_mut().filter(|c| waste(c) > 0).max_by_key(|c| waste(c))
-        else {
-            return Vec::new();
-        };
+        let worst = self.in_use.iter().copied().filter(|index| waste(index) > 0).max_by_key(waste);
+        let Some(class) = worst.map(|index| &mut self.classes[index]) else { return Vec::new() };
         let tier = tier_of(class.slot_size);
         let Tier { frames, pages } = &mut self.tiers[tier];
         let candidates = (0..16).map(|_| class.open[random.usize(..class.open.len())]);
@@ -204,7 +227,7 @@ impl Heap {
 
     /// Gives some unused memory back to the system. Returns whether there was any.
     pub(crate) fn trim(&mut self) -> bool {
-        for index in 0..self.classes.len() {
+        for &index in &self.in_use {
             let Class { ref open, slot_size, .. } = self.classes[index];
             let pages = &self.tiers[tier_of(slot_size)].pages;
             if let Some(&id) = open.first().filter(|id| pages[**id as usize].live == 0) {
@@ -218,6 +241,7 @@ impl Heap {
     /// Frees every slot at once. The memory then goes back through `trim`.
     pub(crate) fn free_all(&mut self) {
         self.classes.clear();
+        self.in_use.clear();
         self.tiers.iter_mut().for_each(|tier| tier.frames.release_all());
         self.live_bytes = 0;
     }
@@ -234,6 +258,9 @@ impl Heap {
         let capacity = (PAGE_BYTES[tier_of(slot_size)] / slot_size) as u16;
 
         tier.pages[id as usize] = Page { capacity, first_free: NO_SLOT, ..Page::default() };
+        if class.slots == 0 {
+            self.in_use.push(class_of(slot_size));
+        }
         class.open.push(id);
         class.slot_size = slot_size;
         class.slots += usize::from(capacity);
@@ -250,6 +277,9 @@ impl Heap {
             tier.pages[moved as usize].open_at = open_at;
         }
         class.slots -= usize::from(capacity);
+        if class.slots == 0 {
+            self.in_use.retain(|index| *index != class_of(slot_size));
+        }
         tier.frames.release(id);
     }
 }

@@ -7,6 +7,9 @@
 //! has a view to read it and one to change it, such as [`SetRef`] and [`SetMut`], that hide which.
 
 mod allocation;
+mod blob;
+#[allow(unsafe_code)]
+mod blocks;
 mod dict;
 mod element;
 mod entry;
@@ -32,7 +35,8 @@ mod table;
 mod testing;
 mod value;
 
-pub use dict::{Dict, PREFETCH_GROUP, Position, Totals};
+pub use blocks::{Evacuation, Purge, Slack};
+pub use dict::{Dict, PREFETCH_GROUP, Position, Search, Totals};
 pub use element::{Element, Text};
 pub use entry::{ACCESS_BITS, Entry};
 pub use frames::promote_filled_memory;

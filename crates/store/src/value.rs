@@ -1,7 +1,7 @@
 //! What a key can hold.
 
-use bytes::Bytes;
-
+use crate::blob::Blob;
+use crate::blocks::Mover;
 use crate::hashes::Fields;
 use crate::lists::LongList;
 use crate::members::Members;
@@ -126,7 +126,7 @@ impl Object {
     pub(crate) fn bytes(&self) -> usize {
         size_of::<Self>()
             + match self {
-                Self::Blob(blob) => blob.capacity,
+                Self::Blob(blob) => blob.block.footprint(),
                 Self::Hash(table) => table.bytes(),
                 Self::Set(table) => table.bytes(),
                 Self::List(list) => list.bytes(),
@@ -145,26 +145,29 @@ impl Object {
             Self::SortedSet(set) => set.shed(),
         }
     }
-}
 
-/// Bytes that replies share. A change copies them only while a reply is still being sent.
-#[derive(Clone, Debug)]
-pub(crate) struct Blob {
-    pub(crate) bytes: Bytes,
-    capacity: usize,
-}
-
-impl Blob {
-    pub(crate) fn edit<T>(&mut self, change: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-        let mut bytes = Vec::from(std::mem::take(&mut self.bytes));
-        let result = change(&mut bytes);
-        *self = bytes.into();
-        result
+    /// Moves what must move of one small piece. Returns false once the last has been passed.
+    pub(crate) fn evacuate(&mut self, mover: &mut Mover, at: &mut Piece) -> bool {
+        let next = match (self, at.part) {
+            (Self::Blob(blob), 0) => {
+                mover.evacuate(&mut blob.block);
+                None
+            }
+            (Self::Hash(table), 0) => table.evacuate(mover, at.index),
+            (Self::Set(table), 0) => table.evacuate(mover, at.index),
+            (Self::List(list), 0) => list.rope.evacuate(mover, at.index),
+            (Self::SortedSet(set), 0) => set.order.evacuate(mover, at.index),
+            (Self::SortedSet(set), 1) => set.scores.evacuate(mover, at.index),
+            _ => return false,
+        };
+        *at = next.map_or(Piece { part: at.part + 1, index: 0 }, |index| Piece { index, ..*at });
+        true
     }
 }
 
-impl From<Vec<u8>> for Blob {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self { capacity: bytes.capacity(), bytes: bytes.into() }
-    }
+/// A place in an object: one of its structures, and an index there.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Piece {
+    part: u8,
+    index: usize,
 }

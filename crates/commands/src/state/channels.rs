@@ -61,7 +61,7 @@ impl Message {
         }
         reply.bulk(channel);
         match payload.len() {
-            SHARED_PAYLOAD.. => reply.shared_bulk(&Bytes::copy_from_slice(payload)),
+            SHARED_PAYLOAD.. => reply.shared_bulk(Bytes::copy_from_slice(payload)),
             _ => reply.bulk(payload),
         }
         Self { topic, subscription: subscription.clone(), elements }

@@ -1,7 +1,7 @@
 //! A connection as commands see it.
 
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicIsize, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use potsherd_keyspace::{Db, Waiter as _};
@@ -31,6 +31,9 @@ pub struct Client {
     pub output_bytes: AtomicUsize,
     /// How many commands it has queued since MULTI, or -1.
     pub queued: AtomicIsize,
+    pub queued_bytes: AtomicUsize,
+    /// Whether it has been chosen to go, for the memory that it holds.
+    pub(crate) is_dropped: AtomicBool,
     profile: Mutex<Profile>,
 }
 
@@ -72,6 +75,8 @@ impl Client {
             input_bytes: 0.into(),
             output_bytes: 0.into(),
             queued: (-1).into(),
+            queued_bytes: 0.into(),
+            is_dropped: false.into(),
             profile: Mutex::default(),
         }
     }

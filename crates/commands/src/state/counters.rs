@@ -17,6 +17,7 @@ pub enum Counter {
     RejectedConnections,
     Commands,
     Errors,
+    EvictedClients,
     EvictedScripts,
     BytesIn,
     BytesOut,

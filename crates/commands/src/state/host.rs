@@ -13,6 +13,9 @@ pub trait Host: Send + Sync {
     fn is_connected(&self, descriptor: i32) -> bool;
     fn facts(&self) -> HostFacts;
     fn usage(&self) -> Usage;
+    fn resident_bytes(&self) -> usize;
+    /// Has the allocator give the memory that has been freed back to the system.
+    fn release_free_memory(&self);
     fn rewrite_settings(&self, settings: &Settings) -> Result<(), String>;
     fn shut_down(&self);
 }
@@ -30,7 +33,6 @@ pub struct HostFacts {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
-    pub resident_bytes: u64,
     pub user_time: Duration,
     pub system_time: Duration,
     /// The same, for the calling thread alone.

@@ -28,6 +28,8 @@ pub struct Server {
     pub(crate) peak_memory: AtomicUsize,
     /// The memory in all connections' buffers.
     pub client_bytes: CachePadded<AtomicIsize>,
+    /// What counts against `maxmemory` for the memory that is not the keys'.
+    pub overhead: CachePadded<AtomicUsize>,
     /// How many blocked clients wait for keys on more than one shard.
     pub spanning_waiters: CachePadded<AtomicUsize>,
     pub(crate) scripts: ScriptCache,
@@ -60,6 +62,7 @@ impl Server {
             started: host.now().as_millis() as u64,
             peak_memory: 0.into(),
             client_bytes: CachePadded::default(),
+            overhead: CachePadded::default(),
             spanning_waiters: CachePadded::default(),
             channels: Channels::default(),
             monitors: Roster::default(),

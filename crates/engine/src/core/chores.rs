@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::Core;
+use potsherd_store::Purge;
+
+use super::{Core, Worker};
 use crate::sync::{Rule, follows};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,13 +36,49 @@ pub(super) struct Schedule {
     is_lent: bool,
 }
 
+impl Worker<'_> {
+    /// Does one step on any shard that is not lent. Returns whether there may be more to do.
+    pub(super) fn do_chore(&mut self, index: usize, chore: Chore) -> Option<bool> {
+        let engine = self.engine;
+        self.refresh();
+        let mut station = engine.router.station(index);
+        if follows(Rule::DrainBeforeExpiring) {
+            self.drain(index, &mut station);
+        }
+        let time = station.time.max(self.now);
+        let shard = station.shard.as_mut()?;
+        self.prepare(shard, time);
+        let has_more = match chore {
+            Chore::Expire => self.pause.is_none() && shard.expire_some(),
+            Chore::Reclaim => engine.budget.reclaim(shard, self.limit),
+            Chore::Evict => {
+                engine.budget.review(shard, self.limit);
+                false
+            }
+            Chore::Slots => {
+                if let Some(cluster) = &engine.server.cluster {
+                    cluster.work_on(shard, &engine.server, &mut self.outbox);
+                }
+                false
+            }
+            Chore::Forget => {
+                shard.forget_departed();
+                shard.limit_readers(engine.server.tracked_keys_per_shard(&self.settings))
+            }
+        };
+        self.settle(std::slice::from_mut(shard), time);
+        station.time = time;
+        Some(has_more)
+    }
+}
+
 impl Core<'_> {
     pub fn is_due(&self, chore: Chore) -> bool {
         let (budget, index) = (&self.worker.engine.budget, self.worker.index);
         let is_urgent = || match chore {
             Chore::Expire | Chore::Forget => false,
             Chore::Evict => budget.next_to_evict(self.worker.limit) == Some(index),
-            Chore::Reclaim => budget.is_freeing(index),
+            Chore::Reclaim => budget.must_reclaim(index, self.worker.limit),
             Chore::Slots => self.worker.engine.server.cluster.iter().any(|it| it.has_work(index)),
         };
         !self.chores.is_lent && (self.chores.is_pending[chore as usize] || is_urgent())
@@ -48,39 +86,10 @@ impl Core<'_> {
 
     /// Does one step, of about a hundred microseconds at most.
     pub fn work_on(&mut self, chore: Chore) {
-        let (engine, index) = (self.worker.engine, self.worker.index);
-        self.worker.refresh();
-        let mut station = engine.router.station(index);
-        if follows(Rule::DrainBeforeExpiring) {
-            self.worker.drain(index, &mut station);
+        match self.worker.do_chore(self.worker.index, chore) {
+            Some(has_more) => self.chores.is_pending[chore as usize] = has_more,
+            None => self.chores.is_lent = true,
         }
-        let time = station.time.max(self.worker.now);
-        let Some(shard) = &mut station.shard else {
-            self.chores.is_lent = true;
-            return;
-        };
-        self.worker.prepare(shard, time);
-        self.chores.is_pending[chore as usize] = match chore {
-            Chore::Expire => self.worker.pause.is_none() && shard.expire_some(),
-            Chore::Reclaim => shard.reclaim_some(),
-            Chore::Evict => {
-                engine.budget.review(shard, self.worker.limit);
-                false
-            }
-            Chore::Slots => {
-                if let Some(cluster) = &engine.server.cluster {
-                    cluster.work_on(shard, &engine.server, &mut self.worker.outbox);
-                }
-                false
-            }
-            Chore::Forget => {
-                shard.forget_departed();
-                shard.limit_readers(engine.server.tracked_keys_per_shard(&self.worker.settings))
-            }
-        };
-        self.worker.settle(std::slice::from_mut(shard), time);
-        station.time = time;
-        drop(station);
         self.worker.relieve_pressure();
     }
 
@@ -97,6 +106,8 @@ impl Core<'_> {
         self.close_idle_connections(now);
         self.publish_counts(0);
         if self.worker.index == 0 {
+            self.survey();
+            Purge::end_period();
             let engine = self.worker.engine;
             engine.server.take_readings(now, engine.budget.used() + engine.server.client_bytes());
         }

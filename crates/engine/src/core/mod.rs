@@ -5,6 +5,7 @@ mod draining;
 mod errands;
 mod jobs;
 mod mail;
+mod memory;
 mod rounds;
 mod scripts;
 mod worker;
@@ -23,11 +24,13 @@ pub(crate) use worker::Worker;
 
 use crate::Engine;
 use crate::connection::{Connection, Intent, Phase};
-use crate::round::Round;
+use crate::round::{FULL_PIECES, Round};
 use crate::router::Notice;
 
 /// How many batches a connection can get in one turn, before its replies are sent.
 const PASSES: usize = 8;
+/// A turn plans no more once it has made this much output, so that it is sent before more is made.
+const TURN_OUTPUT: usize = 1 << 20;
 /// Before AUTH, a connection may hold no more input than this.
 const UNAUTHENTICATED_BACKLOG: usize = 1 << 20;
 /// How soon a write that is waiting for memory tries again.
@@ -64,6 +67,11 @@ pub struct Core<'e> {
     bytes_in: usize,
     bytes_out: usize,
     buffer_growth: isize,
+    /// The output that this turn has copied, and the traffic since the last survey of memory.
+    turn_output: usize,
+    unsurveyed: usize,
+    /// How many replies a round may have, going by the size of the last ones.
+    round_size: usize,
 }
 
 impl<'e> Core<'e> {
@@ -81,6 +89,9 @@ impl<'e> Core<'e> {
             bytes_in: 0,
             bytes_out: 0,
             buffer_growth: 0,
+            turn_output: 0,
+            unsurveyed: 0,
+            round_size: FULL_PIECES,
         }
     }
 
@@ -161,21 +172,29 @@ impl<'e> Core<'e> {
         self.resume_scripts();
         self.take_notices();
         self.time_out_waiters();
+        self.turn_output = 0;
+        self.run_ready();
+        let traffic = self.bytes_in + self.bytes_out.max(self.buffer_growth.max(0) as usize);
+        self.publish_counts(BUFFER_REPORT_STEP);
+        self.mind_memory(traffic);
+    }
+
+    fn run_ready(&mut self) {
         for slot in std::mem::take(&mut self.starved).into_iter().rev() {
             self.ready.push_front(slot);
         }
         for _ in 0..PASSES {
             self.plan_ready();
             self.serve_own_shard();
-            if self.ready.is_empty() {
+            if self.ready.is_empty() || self.turn_output > TURN_OUTPUT {
                 break;
             }
         }
-        self.publish_counts(BUFFER_REPORT_STEP);
     }
 
     #[inline]
     pub fn next_update(&mut self) -> Option<Update> {
+        let is_crowded = self.has_many_buffers();
         loop {
             let slot = self.changed.pop_front()?;
             let Some(connection) = self.connections.get_mut(slot) else { continue };
@@ -184,7 +203,7 @@ impl<'e> Core<'e> {
             let output = can_send.then(|| std::mem::take(&mut connection.output));
             connection.sending += output.as_ref().map_or(0, Output::len);
             self.buffer_growth += connection.recount();
-            return Some(Update { slot, output, intent: connection.intent() });
+            return Some(Update { slot, output, intent: connection.intent(is_crowded) });
         }
     }
 
@@ -201,6 +220,11 @@ impl<'e> Core<'e> {
         let next_event = self.until_next_tick().min(self.until_next_timeout());
         let retry = if self.worker.pause.is_some() { PAUSED_RETRY } else { STARVED_RETRY };
         is_idle.then_some(if self.starved.is_empty() { next_event } else { retry })
+    }
+
+    /// Whether the last turn gave its connections no replies.
+    pub fn was_quiet(&self) -> bool {
+        self.turn_output == 0
     }
 
     pub fn woke(&mut self) {

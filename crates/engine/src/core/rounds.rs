@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use potsherd_keyspace::{Db, Shard};
 
-use super::Core;
+use super::{Core, TURN_OUTPUT};
 use crate::plan::{LARGE_INPUT, Stop, plan};
 use crate::round::{Part, Round};
 use crate::router::{Stamp, Work};
@@ -17,6 +17,9 @@ impl Core<'_> {
         self.worker.refresh_settings();
         let (mut round, mut borrowers, mut wanted) = (None, Vec::new(), None);
         for _ in 0..self.ready.len() {
+            if self.turn_output > TURN_OUTPUT {
+                break;
+            }
             let slot = self.ready.pop_front().expect("only this loop removes connections");
             match self.plan_one(slot, &mut round, false) {
                 Stop::NeedsLoan => borrowers.push(slot),
@@ -72,7 +75,7 @@ impl Core<'_> {
             _ => {}
         }
         self.attend(slot);
-        if building.is_full() {
+        if building.is_full(self.round_size) {
             self.publish(round.take());
             self.serve_own_shard();
         }
@@ -149,6 +152,9 @@ impl Core<'_> {
         self.answer(id, None);
         let mut round = self.in_flight.remove(id);
         self.worker.engine.budget.release(round.reserved);
+        let output = round.copied_output();
+        self.turn_output += output;
+        self.round_size = round.size_for_next(output);
         round.clear();
         self.spare_rounds.push(round);
     }

@@ -22,6 +22,8 @@ use crate::sync::{Rule, follows, preemption_point};
 
 /// Up to this many jobs take less time than waking the core whose shard they are for.
 const CHEAPER_THAN_WAKING: usize = 256;
+/// So many jobs could bring keys faster than the expiry sampler's share of the core takes them.
+const WORTH_A_STEP: usize = 128;
 
 pub(crate) struct Worker<'e> {
     pub(crate) engine: &'e Engine,
@@ -79,6 +81,7 @@ impl<'e> Worker<'e> {
         let version = server.settings_version();
         if version != self.settings_version {
             (self.settings_version, self.settings) = (version, server.settings());
+            self.engine.budget.settings_changed();
         }
         self.sees_long_scripts = server.long_runs.has_any();
         self.pause = server.pause(self.now.millis());
@@ -110,13 +113,17 @@ impl<'e> Worker<'e> {
             return router.ring(shard);
         }
         self.serve(shard);
-        if self.engine.budget.is_freeing(shard) {
+        if self.engine.budget.must_reclaim(shard, self.limit) {
             router.ring(shard);
         }
     }
 
     pub(super) fn relieve_pressure(&mut self) {
-        let Engine { budget, router, .. } = self.engine;
+        let Engine { budget, router, server, .. } = self.engine;
+        if budget.is_pressed(self.limit) {
+            let others = (0..server.placement.shards).filter(|shard| *shard != self.index);
+            others.filter(|it| budget.must_reclaim(*it, self.limit)).for_each(|it| router.ring(it));
+        }
         let Some(shard) = budget.next_to_evict(self.limit) else { return };
         if shard != self.index && router.is_asleep(shard) {
             if let Station { shard: Some(shard), time } = &mut *router.station(shard) {
@@ -245,6 +252,9 @@ impl<'e> Worker<'e> {
         }
         let author = jobs.last().map(|job| requests.callers[usize::from(job.batch)].client);
         self.spread_news(shards, now, author.unwrap_or_default());
+        if jobs.len() >= WORTH_A_STEP && self.pause.is_none() {
+            shards.iter_mut().for_each(|shard| shard.keep_up_with_expiry());
+        }
         self.refresh_settings();
         self.settle(shards, now);
     }
@@ -252,6 +262,7 @@ impl<'e> Worker<'e> {
     #[inline]
     pub(super) fn prepare(&self, shard: &mut Shard, now: Stamp) {
         shard.set_time(now.millis());
+        shard.set_turnover(self.engine.budget.turnover());
         shard.note_every_change(self.engine.server.wants_every_change(&self.settings));
     }
 

@@ -1,6 +1,7 @@
 //! Turns a connection's input into a batch of jobs, each on the shard that it needs.
 
 mod cluster;
+mod oversized;
 mod route;
 mod screen;
 mod script;
@@ -159,6 +160,9 @@ impl Planner<'_, '_> {
             Ok(Parsed::Inline { end, words }) => {
                 inline = words.iter().collect();
                 (self.import(&inline), end)
+            }
+            Ok(Parsed::Incomplete) if self.worker.limit.is_some() && rest.len() >= LARGE_INPUT => {
+                return self.turn_away_if_oversized(parser, rest);
             }
             Ok(Parsed::Incomplete) => return Break(Stop::NeedsInput),
             Err(error) => {

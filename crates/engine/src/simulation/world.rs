@@ -97,6 +97,12 @@ impl Host for World {
         Usage::default()
     }
 
+    fn resident_bytes(&self) -> usize {
+        0
+    }
+
+    fn release_free_memory(&self) {}
+
     fn rewrite_settings(&self, _: &Settings) -> Result<(), String> {
         Err("the simulation has no files".into())
     }

@@ -35,10 +35,11 @@ impl Executor {
             let executor = glommio::executor();
             let shares = Shares::Static(BACKGROUND_SHARES);
             let background = executor.create_task_queue(shares, Latency::NotImportant, "chores");
+            let done = Rc::new(Semaphore::new(0));
             let chores = Chore::ALL.map(|chore| {
                 let steps = Rc::new(Semaphore::new(0));
-                let task =
-                    glommio::spawn_local_into(work(core.clone(), chore, steps.clone()), background);
+                let work = work(core.clone(), chore, steps.clone(), done.clone());
+                let task = glommio::spawn_local_into(work, background);
                 (chore, steps, task.expect("the queue exists"))
             });
             while exchange(&mut core.borrow_mut()) {
@@ -50,7 +51,11 @@ impl Executor {
                         has_chores = true;
                     }
                 }
-                if has_chores {
+                if has_chores && core.borrow().was_quiet() {
+                    // Merely yielding would have the network spend its share on empty turns.
+                    _ = done.try_acquire(done.available());
+                    _ = done.acquire(1).await;
+                } else if has_chores {
                     executor.yield_task_queue_now().await;
                 }
             }
@@ -58,8 +63,14 @@ impl Executor {
     }
 }
 
-async fn work(core: Rc<RefCell<Core<'static>>>, chore: Chore, steps: Rc<Semaphore>) {
+async fn work(
+    core: Rc<RefCell<Core<'static>>>,
+    chore: Chore,
+    steps: Rc<Semaphore>,
+    done: Rc<Semaphore>,
+) {
     while steps.acquire(1).await.is_ok() {
         core.borrow_mut().work_on(chore);
+        done.signal(1);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::edit::fits;
 use super::{Dict, Position};
+use crate::blob::Blob;
 use crate::entry::{self, EXTERNAL};
 use crate::hash::KeyHasher;
 use crate::prefetch::{Stage, prefetch_all};
@@ -46,7 +47,7 @@ impl Dict {
     pub(crate) fn replace_bytes(&mut self, at: &mut Position, bytes: &[u8]) {
         let entry = self.get(*at);
         if !fits(entry.key_end(), bytes.len()) {
-            return self.replace_object(at, Object::Blob(bytes.to_vec().into()));
+            return self.replace_object(at, Object::Blob(Blob::copy_of(bytes)));
         }
         self.overwrite(at, entry.kind() as u8, bytes, entry.deadline());
         self.count_in(*at);

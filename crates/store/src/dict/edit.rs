@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Dict, Position};
+use crate::blob::Blob;
 use crate::entry::{self, DEADLINE, EXTERNAL, INDEX};
 use crate::hash::Key;
 use crate::heap::{MAX_SLOT, slot_size_for};
@@ -47,7 +48,7 @@ impl Dict {
         if fits(entry::key_end_for(key.name), bytes.len()) {
             self.put_payload(key, at, kind as u8, bytes, deadline)
         } else {
-            let body = Body::Object(Object::Blob(bytes.to_vec().into()));
+            let body = Body::Object(Object::Blob(Blob::copy_of(bytes)));
             self.put_value(key, at, Value { kind, body }, deadline)
         }
     }
@@ -100,7 +101,7 @@ impl Dict {
                 let Object::Blob(blob) = &mut self.entries.outside.objects[index] else {
                     unreachable!("only bytes are spliced")
                 };
-                blob.edit(|bytes| fill(open_gap(bytes, layout)));
+                fill(blob.splice(range, len));
             }
         }
         self.count_in(*at);
@@ -233,7 +234,7 @@ impl Dict {
     fn move_outside(&mut self, at: &mut Position) -> usize {
         let entry = self.get(*at);
         let (flags, deadline) = (entry.slot[0] | EXTERNAL, entry.deadline());
-        let blob = Object::Blob(entry.payload().to_vec().into());
+        let blob = Object::Blob(Blob::copy_of(entry.payload()));
         let index = self.entries.outside.objects.insert(blob);
         self.reshape(at, flags, deadline, Layout::fresh(INDEX))
             .copy_from_slice(&entry::index_bytes(index));
@@ -248,21 +249,4 @@ impl Dict {
             self.table.note_due(at.slot, due);
         }
     }
-}
-
-fn open_gap(bytes: &mut Vec<u8>, Layout { head, gap, tail }: Layout) -> &mut [u8] {
-    let (old_len, len) = (bytes.len(), head + gap + tail);
-    if len > bytes.capacity() {
-        // Growing by an eighth keeps repeated appends linear, and wastes less than doubling.
-        bytes.reserve_exact((len - old_len).max(old_len / 8));
-    }
-    bytes.resize(len.max(old_len), 0);
-    if len != old_len {
-        bytes.copy_within(old_len - tail..old_len, head + gap);
-    }
-    bytes.truncate(len);
-    if len < bytes.capacity() / 2 {
-        bytes.shrink_to_fit();
-    }
-    &mut bytes[head..head + gap]
 }

@@ -2,12 +2,14 @@
 
 mod collections;
 mod edit;
+mod evacuate;
 mod lookahead;
 mod slot_counts;
 #[cfg(test)]
 mod tests;
 mod upkeep;
 
+pub use evacuate::Search;
 pub use lookahead::PREFETCH_GROUP;
 
 use crate::entry::{self, Entry, Outside};
@@ -151,6 +153,12 @@ impl Dict {
         let heap = &self.entries.heap;
         let outside = self.totals.bytes - heap.live_bytes() + self.garbage.bytes();
         outside + heap.resident_bytes() + self.table.resident_bytes()
+    }
+
+    /// The resident memory beyond `used_bytes` that `tidy` could give back, near enough.
+    #[inline]
+    pub fn spare_bytes(&self) -> usize {
+        self.entries.heap.spare_bytes() + self.table.spare_bytes()
     }
 
     /// Whether the dict must take no more writes, whatever memory there is.

@@ -8,6 +8,11 @@ use crate::table::Hashes;
 const SEGMENT_COST: usize = 64;
 /// How much one step frees of a discarded dict's large values.
 const DISCARD_BYTES: usize = 1 << 20;
+/// About how many entries one step of compaction moves. A page and each kilobyte count as more.
+const COMPACTION_STEP: usize = 1024;
+const PAGE_COST: usize = 32;
+/// How many buckets an estimate of the due keys reads.
+const BACKLOG_SAMPLE: usize = 256;
 const PREFETCH_DISTANCE: usize = 16;
 
 impl Dict {
@@ -31,6 +36,12 @@ impl Dict {
             }
         }
         Some(SEGMENT_COST + suspects.len())
+    }
+
+    /// About how many keys are past their deadline. It is exact for a small dict.
+    pub fn count_expired(&self, now: u64) -> usize {
+        let is_expired = |handle| self.entries.get(handle).deadline().is_some_and(|at| at < now);
+        self.table.estimate_due(now, BACKLOG_SAMPLE, is_expired).min(self.totals.volatile)
     }
 
     /// Leaves an entry that `find_due` listed for its next pass.
@@ -78,8 +89,18 @@ impl Dict {
         before > 0 || self.entries.heap.trim() || self.table.shrink(&self.entries)
     }
 
-    /// Moves the entries of one sparse page into the gaps of others.
     fn compact(&mut self, random: &mut fastrand::Rng) -> bool {
+        let mut work = 0;
+        while work < COMPACTION_STEP
+            && let done @ 1.. = self.empty_a_page(random)
+        {
+            work += done + PAGE_COST;
+        }
+        work > 0
+    }
+
+    /// Moves the entries of one sparse page into the gaps of others. Returns the work done.
+    fn empty_a_page(&mut self, random: &mut fastrand::Rng) -> usize {
         let movers = self.entries.heap.choose_page_to_empty(random);
         let hashes: Vec<u64> = movers.iter().map(|handle| self.entries.hash_of(*handle)).collect();
         hashes.iter().filter_map(|hash| self.table.probe(*hash)).for_each(|probe| probe.prefetch());
@@ -94,6 +115,6 @@ impl Dict {
             heap.free(old);
             self.table.set_handle(slot, new);
         }
-        !movers.is_empty()
+        movers.len() * (1 + self.scratch.len() / 1024)
     }
 }

@@ -14,7 +14,7 @@ pub(super) const FEW: usize = 256;
 /// A leaf knows each record's length, so text is its own record. An integer is packed, and text
 /// that starts as one would has a byte put in front.
 #[derive(Clone)]
-pub(super) struct Plain;
+pub(crate) struct Plain;
 
 const ESCAPE: u8 = LONG_TEXT;
 
@@ -46,7 +46,7 @@ impl Items for Plain {
 
 #[derive(Clone, Debug)]
 pub(crate) struct LongList {
-    pub(super) rope: Rope<Plain>,
+    pub(crate) rope: Rope<Plain>,
     /// What the elements would take in a listpack, unless many were removed since it was needed.
     listpack_bytes: Option<usize>,
 }

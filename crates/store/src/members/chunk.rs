@@ -13,8 +13,9 @@ use wide::u8x16;
 
 use super::NEVER;
 use crate::allocation::{
-    ARC_HEADER, allocated, concatenate, push_tightly, shrink_if_sparse, unshared, vec_bytes, zeroed,
+    ARC_HEADER, allocated, concatenate, push_tightly, shrink_if_sparse, vec_bytes,
 };
+use crate::blocks::{Block, Mover};
 use crate::prefetch::{Stage, prefetch, prefetch_all};
 
 const SLOT: usize = 2;
@@ -25,12 +26,12 @@ const TAG_LANES: u32 = 0x5555;
 #[derive(Clone, Debug)]
 pub(super) struct Outsized {
     pub(super) hash: u64,
-    pub(super) record: Arc<[u8]>,
+    pub(super) record: Block,
 }
 
 impl Outsized {
     pub(super) fn bytes(&self) -> usize {
-        allocated(ARC_HEADER + self.record.len())
+        self.record.footprint()
     }
 }
 
@@ -66,7 +67,7 @@ impl<'a> Stored<'a> {
 
 #[derive(Clone, Debug)]
 pub(super) struct Chunk {
-    buffer: Arc<[u8]>,
+    buffer: Block,
     annex: Option<Arc<Annex>>,
     count: u32,
     /// The length of the inline records.
@@ -80,16 +81,16 @@ fn tag_of(hash: u64) -> u8 {
     (hash >> 56) as u8
 }
 
-/// The whole of the block that the allocator would give. Tags are read sixteen bytes at a time.
+/// All that a block of the size would hold. Tags are read sixteen bytes at a time.
 fn capacity_for(count: usize, used: usize) -> usize {
     let needed = (count * SLOT + used).max((count * SLOT).next_multiple_of(BLOCK));
-    allocated(ARC_HEADER + needed) - ARC_HEADER
+    Block::capacity_for(needed)
 }
 
 impl Chunk {
     pub(super) fn of(records: &[Stored], due: u64) -> Self {
         let used = records.iter().map(|stored| stored.inline_len()).sum();
-        let buffer = zeroed(capacity_for(records.len(), used));
+        let buffer = Block::new(capacity_for(records.len(), used));
         let mut chunk = Self { buffer, annex: None, count: 0, used: 0, due };
         for stored in records {
             match *stored {
@@ -112,7 +113,7 @@ impl Chunk {
         let annex = |annex: &Arc<Annex>| {
             allocated(ARC_HEADER + size_of::<Annex>()) + vec_bytes(&annex.records) + annex.bytes
         };
-        ARC_HEADER + self.buffer.len() + self.annex.as_ref().map_or(0, annex)
+        self.buffer.footprint() + self.annex.as_ref().map_or(0, annex)
     }
 
     pub(super) fn allocations(&self) -> usize {
@@ -190,8 +191,8 @@ impl Chunk {
         match parts.iter().map(|part| part.len()).sum() {
             len @ 1..=255 => concatenate(parts, self.add_slot(tag_of(hash), len)),
             len => {
-                let mut record = zeroed(len);
-                concatenate(parts, Arc::get_mut(&mut record).expect("the record is new"));
+                let mut record = Block::new(len);
+                concatenate(parts, record.unshared());
                 self.add_outsized(Outsized { hash, record });
             }
         }
@@ -201,7 +202,7 @@ impl Chunk {
     pub(super) fn replace(&mut self, slot: usize, hash: u64, parts: &[&[u8]]) {
         let span = self.span(slot);
         if !span.is_empty() && span.len() == parts.iter().map(|part| part.len()).sum() {
-            concatenate(parts, &mut self.buffer_mut()[span]);
+            concatenate(parts, &mut self.buffer.unshared()[span]);
         } else {
             self.remove(slot);
             self.push(hash, parts);
@@ -214,7 +215,7 @@ impl Chunk {
             self.remove_outsized(self.annex_index(slot));
         }
         let (slots_end, start) = (self.len() * SLOT, self.buffer.len() - self.used as usize);
-        let buffer = self.buffer_mut();
+        let buffer = self.buffer.unshared();
         buffer.copy_within((slot + 1) * SLOT..slots_end, slot * SLOT);
         buffer.copy_within(start..span.start, start + span.len());
         self.count -= 1;
@@ -225,6 +226,18 @@ impl Chunk {
         let capacity = capacity_for(self.len(), self.used as usize);
         if capacity < self.buffer.len() * 2 / 3 {
             self.reallocate(capacity);
+        }
+    }
+
+    pub(super) fn must_move(&self, mover: &Mover) -> bool {
+        let mut outsized = self.annex.iter().flat_map(|annex| &annex.records);
+        mover.must_move(&self.buffer) || outsized.any(|it| mover.must_move(&it.record))
+    }
+
+    pub(super) fn evacuate(&mut self, mover: &mut Mover) {
+        mover.evacuate(&mut self.buffer);
+        for outsized in self.annex.iter_mut().flat_map(|annex| &mut Arc::make_mut(annex).records) {
+            mover.evacuate(&mut outsized.record);
         }
     }
 
@@ -255,7 +268,7 @@ impl Chunk {
             self.reallocate(capacity);
         }
         (self.count, self.used) = (self.count + 1, used as u32);
-        let buffer = self.buffer_mut();
+        let buffer = self.buffer.unshared();
         buffer[slot * SLOT..][..SLOT].copy_from_slice(&[tag, len as u8]);
         let start = buffer.len() - used;
         &mut buffer[start..start + len]
@@ -277,15 +290,10 @@ impl Chunk {
         });
     }
 
-    #[inline(always)]
-    fn buffer_mut(&mut self) -> &mut [u8] {
-        unshared(&mut self.buffer)
-    }
-
     fn reallocate(&mut self, capacity: usize) {
-        let old = std::mem::replace(&mut self.buffer, zeroed(capacity));
+        let old = std::mem::replace(&mut self.buffer, Block::new(capacity));
         let (slots_end, used) = (self.len() * SLOT, self.used as usize);
-        let new = self.buffer_mut();
+        let new = self.buffer.unshared();
         new[..slots_end].copy_from_slice(&old[..slots_end]);
         new[capacity - used..].copy_from_slice(&old[old.len() - used..]);
     }

@@ -16,6 +16,7 @@ use chunk::{Chunk, Stored};
 use directory::Directory;
 
 use crate::allocation::allocated;
+use crate::blocks::Mover;
 use crate::hash::KeyHasher;
 use crate::prefetch::Stage;
 
@@ -199,6 +200,14 @@ impl<F: Format> Members<F> {
     /// Returns how many allocations that was, which is zero once nothing is left.
     pub(crate) fn shed(&mut self) -> usize {
         self.chunks.pop().map_or(0, |chunk| chunk.allocations())
+    }
+
+    /// Moves what must move of the chunk at `index`. Returns the next index, if that one is valid.
+    pub(crate) fn evacuate(&mut self, mover: &mut Mover, index: usize) -> Option<usize> {
+        if (index < self.chunks.len()).then(|| self.chunks.get(index))?.must_move(mover) {
+            self.chunks.edit(index, |chunk| chunk.evacuate(mover));
+        }
+        Some(index + 1)
     }
 
     #[inline(always)]

@@ -8,30 +8,23 @@
 
 use std::ops::Range;
 
-use triomphe::Arc;
-
-use crate::allocation::{ARC_HEADER, allocated, concatenate, unshared, zeroed};
+use crate::allocation::concatenate;
+use crate::blocks::Block;
 use crate::prefetch::prefetch_all;
 
 pub(super) const SLOT: usize = 2;
 
 #[derive(Clone, Debug)]
 pub(super) struct Leaf {
-    buffer: Arc<[u8]>,
+    pub(super) buffer: Block,
     count: u32,
     /// The length of the records.
     used: u32,
 }
 
-/// The whole of the block that the allocator would give.
-#[inline]
-fn capacity_for(size: usize) -> usize {
-    allocated(ARC_HEADER + size) - ARC_HEADER
-}
-
 impl Leaf {
     pub(super) fn with_room_for(size: usize) -> Self {
-        Self { buffer: zeroed(capacity_for(size)), count: 0, used: 0 }
+        Self { buffer: Block::new(Block::capacity_for(size)), count: 0, used: 0 }
     }
 
     #[inline(always)]
@@ -47,7 +40,7 @@ impl Leaf {
 
     #[inline(always)]
     pub(super) fn bytes(&self) -> usize {
-        ARC_HEADER + self.buffer.len()
+        self.buffer.footprint()
     }
 
     #[inline(always)]
@@ -80,7 +73,7 @@ impl Leaf {
         }
         let (start, used, later) = (self.start(index), self.used as usize, self.len() - index);
         let slots = self.buffer.len() - (self.len() + 1) * SLOT;
-        let buffer = unshared(&mut self.buffer);
+        let buffer = self.buffer.unshared();
         if later > 0 {
             buffer.copy_within(start..used, start + len);
             buffer.copy_within(slots + SLOT..slots + (later + 1) * SLOT, slots);
@@ -97,14 +90,14 @@ impl Leaf {
         let (used, later) = (self.used as usize, self.len() - indexes.end);
         if later > 0 {
             let slots = self.buffer.len() - self.len() * SLOT;
-            let buffer = unshared(&mut self.buffer);
+            let buffer = self.buffer.unshared();
             buffer.copy_within(end..used, start);
             shift(&mut buffer[slots..][..later * SLOT], ((end - start) as u16).wrapping_neg());
             buffer.copy_within(slots..slots + later * SLOT, slots + indexes.len() * SLOT);
         }
         self.count -= indexes.len() as u32;
         self.used -= (end - start) as u32;
-        if capacity_for(self.size()) < self.buffer.len() * 2 / 3 {
+        if Block::capacity_for(self.size()) < self.buffer.len() * 2 / 3 {
             self.reallocate(self.size());
         }
     }
@@ -126,7 +119,7 @@ impl Leaf {
             self.reallocate(size);
         }
         let slots = self.buffer.len() - (self.len() + added) * SLOT;
-        let buffer = unshared(&mut self.buffer);
+        let buffer = self.buffer.unshared();
         buffer[used..][..records.len()].copy_from_slice(records);
         let slots = &mut buffer[slots..][..added * SLOT];
         slots.copy_from_slice(&other.slots()[..added * SLOT]);
@@ -148,9 +141,9 @@ impl Leaf {
     }
 
     fn reallocate(&mut self, size: usize) {
-        let mut new = zeroed(capacity_for(size));
+        let mut new = Block::new(Block::capacity_for(size));
         let (slots, used) = (new.len() - self.len() * SLOT, self.used as usize);
-        let buffer = unshared(&mut new);
+        let buffer = new.unshared();
         buffer[..used].copy_from_slice(&self.buffer[..used]);
         buffer[slots..].copy_from_slice(self.slots());
         self.buffer = new;

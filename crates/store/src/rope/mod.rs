@@ -14,6 +14,8 @@ use std::ops::Range;
 use leaf::Leaf;
 use node::{Body, FANOUT, NewRecord, Node};
 
+use crate::blocks::Mover;
+
 pub(crate) trait Layout: Clone {
     /// A leaf of several records is no larger.
     const LEAF_SIZE: usize;
@@ -119,6 +121,16 @@ impl<L: Layout> Rope<L> {
     /// Returns how many allocations that was, which is zero once nothing is left.
     pub(crate) fn shed(&mut self) -> usize {
         self.root.shed()
+    }
+
+    /// Moves the leaf with the record at `rank` if it must. Returns the rank after that leaf.
+    pub(crate) fn evacuate(&mut self, mover: &mut Mover, rank: usize) -> Option<usize> {
+        let (leaf, index) = (rank < self.len()).then(|| self.root.leaf_at(rank))?;
+        let next = rank - index + leaf.len();
+        if mover.must_move(&leaf.buffer) {
+            self.root.evacuate(mover, rank);
+        }
+        Some(next)
     }
 
     #[inline]

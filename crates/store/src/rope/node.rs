@@ -7,6 +7,7 @@ use triomphe::Arc;
 use super::Layout;
 use super::leaf::{Leaf, SLOT};
 use crate::allocation::{ARC_HEADER, allocated, insert_tightly, shrink_if_sparse, vec_bytes};
+use crate::blocks::Mover;
 
 pub(super) const FANOUT: usize = if cfg!(test) { 8 } else { 32 };
 
@@ -170,6 +171,15 @@ impl<L: Layout> Node<L> {
         };
         self.recount();
         freed
+    }
+
+    pub(super) fn evacuate(&mut self, mover: &mut Mover, rank: usize) {
+        if let Body::Leaf(leaf) = &mut self.body {
+            return mover.evacuate(&mut leaf.buffer);
+        }
+        let (index, within) = locate(self.children(), self.len, rank);
+        self.children_mut()[index].evacuate(mover, within);
+        self.recount();
     }
 
     pub(super) fn split_off(&mut self, index: usize) -> Self {

@@ -50,7 +50,7 @@ impl Items for Ranked {
 
 #[derive(Clone, Debug)]
 pub(crate) struct LargeSortedSet {
-    pub(super) order: Rope<Ranked>,
+    pub(crate) order: Rope<Ranked>,
     pub(crate) scores: Box<Members<Ranked>>,
 }
 

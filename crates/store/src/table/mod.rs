@@ -170,6 +170,11 @@ impl Table {
         self.frames.resident_bytes() + size_of_val(&self.directory[..])
     }
 
+    #[inline]
+    pub(crate) fn spare_bytes(&self) -> usize {
+        self.frames.spare_bytes()
+    }
+
     /// Whether slots are about to run out. The margin is for writes that were already accepted.
     #[inline]
     pub(crate) fn is_nearly_full(&self) -> bool {

@@ -143,6 +143,27 @@ impl Table {
         true
     }
 
+    /// Estimates how many keys that may be due before `now` are `counted`, from `sample` buckets.
+    pub(crate) fn estimate_due(
+        &self,
+        now: u64,
+        sample: usize,
+        counted: impl Fn(Handle) -> bool,
+    ) -> usize {
+        let is_due = |id: &&u32| self.segments[**id as usize].earliest < now;
+        let segments: Vec<_> = self.frames.ids().iter().filter(is_due).collect();
+        let (buckets, mut count) = (segments.len() * BUCKETS, 0);
+        let sample = sample.min(buckets);
+        for step in 0..sample {
+            let (segment, index) = (*segments[step * segments.len() / sample], step % BUCKETS);
+            let base = self.segments[segment as usize].base;
+            if self.buckets(segment)[index].due(base).is_some_and(|due| due < now) {
+                count += self.slots_of(segment, index).filter(|(_, it)| counted(*it)).count();
+            }
+        }
+        count * buckets / sample.max(1)
+    }
+
     /// Visits the bucket that is home to `position`, and those that its keys may have overflowed to.
     fn visit_chain(&self, link: Link, position: u32, visit: &mut impl FnMut(Handle)) {
         let buckets = self.buckets(link.segment);

@@ -131,6 +131,8 @@ fn memory(cx: &Context, page: &mut Page) {
     page.bytes("used_memory_scripts", script_bytes);
     page.field("number_of_cached_scripts", scripts);
     page.bytes("maxmemory", cx.settings.maxmemory as usize);
+    let room = cx.server.room_for_keys(cx.settings.maxmemory as usize, 0);
+    page.bytes("maxmemory_for_keys", room);
     page.state("maxmemory_policy", cx.settings.maxmemory_policy);
     let fragmentation = ratio(memory.resident, memory.used);
     page.field("mem_fragmentation_ratio", format_args!("{fragmentation:.2}"));
@@ -158,6 +160,7 @@ fn stats(cx: &Context, page: &mut Page) {
         ("total_net_input_bytes", Counter::BytesIn),
         ("total_net_output_bytes", Counter::BytesOut),
         ("rejected_connections", Counter::RejectedConnections),
+        ("evicted_clients", Counter::EvictedClients),
         ("evicted_scripts", Counter::EvictedScripts),
         ("total_error_replies", Counter::Errors),
         ("client_query_buffer_limit_disconnections", Counter::QueryLimitDisconnections),
@@ -171,6 +174,8 @@ fn stats(cx: &Context, page: &mut Page) {
     page.aside("instantaneous_output_kbps", format_args!("{:.2}", output as f64 / 1024.0));
     page.count("expired_keys", sum(cx, |stats| stats.expired));
     page.count("expired_subkeys", sum(cx, |stats| stats.expired_fields));
+    let backlog: usize = cx.shards.iter().map(|shard| shard.expiry_backlog()).sum();
+    page.field("expiry_backlog_keys", backlog);
     page.count("evicted_keys", sum(cx, |stats| stats.evicted));
     page.count("keyspace_hits", sum(cx, |stats| stats.hits));
     page.count("keyspace_misses", sum(cx, |stats| stats.misses));

@@ -7,9 +7,6 @@ use potsherd_store::Dict;
 use super::help;
 use crate::prelude::*;
 
-/// A key's share of its table, at the table's usual load.
-const TABLE_BYTES_PER_KEY: usize = 8;
-
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::parent("memory").doc("4.0.0", "", "Reports on memory."),
@@ -42,7 +39,7 @@ impl Breakdown {
             dataset: cx.shards.iter().flat_map(|s| s.dicts()).map(|d| d.totals().bytes).sum(),
             clients,
             held_by_shards: cx.shards.iter().map(|shard| shard.resident_bytes()).sum(),
-            resident: cx.server.host.usage().resident_bytes as usize,
+            resident: cx.server.host.resident_bytes(),
         }
     }
 }
@@ -67,7 +64,7 @@ fn usage(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         }
     }
     match cx.peek(args.key(0)) {
-        Some(entry) => reply.count(entry.footprint() + TABLE_BYTES_PER_KEY),
+        Some(entry) => reply.count(entry.cost()),
         None => reply.null(),
     }
     Ok(())

@@ -1,11 +1,22 @@
 //! The eviction sampler: it ranks a few keys at a time, and keeps the lowest in a pool.
 
+mod adaptive;
+mod ghost;
+mod hazards;
+mod turnover;
+
 use potsherd_settings::{Policy, Settings};
 use potsherd_store::{Dict, Entry, Position, Walk};
+
+use adaptive::Adaptive;
+pub(crate) use adaptive::Used;
+pub use turnover::Turnover;
 
 use crate::{Access, Db, EventClass, Shard};
 
 const POOL: usize = 16;
+/// The adaptive policies learn from their samples too.
+const ADAPTIVE_SAMPLES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scope {
@@ -23,6 +34,10 @@ impl Scope {
         }
     }
 
+    fn keys_of(self, dbs: &[Dict]) -> usize {
+        dbs.iter().map(|dict| self.keys_in(dict)).sum()
+    }
+
     fn bytes_in(self, dict: &Dict) -> usize {
         match self {
             _ if self.keys_in(dict) == 0 => 0,
@@ -32,24 +47,25 @@ impl Scope {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Order {
     Oldest,
     Rarest,
     SoonestDue,
     Random,
+    Adaptive(Box<Adaptive>),
 }
 
 impl Order {
     /// Lower ranks are evicted first.
     #[inline]
-    fn rank(self, entry: &Entry, access: &Access, random: &mut fastrand::Rng) -> u64 {
+    fn rank(&mut self, entry: &Entry, access: &Access, random: &mut fastrand::Rng) -> u64 {
         let last_use = || u64::from(access.last_use(entry.access()));
         match self {
             Self::Oldest => last_use(),
             Self::Rarest => u64::from(access.frequency(entry.access())) << 32 | last_use(),
             Self::SoonestDue => entry.deadline().unwrap_or(u64::MAX),
             Self::Random => random.u64(..),
+            Self::Adaptive(adaptive) => adaptive.rank(entry, access),
         }
     }
 }
@@ -64,6 +80,7 @@ struct Candidate {
 }
 
 pub(crate) struct Evictor {
+    pub(crate) policy: Policy,
     scope: Scope,
     order: Order,
     samples: usize,
@@ -71,11 +88,15 @@ pub(crate) struct Evictor {
     pool: Vec<Candidate>,
     /// By database.
     walks: Vec<Walk>,
+    /// The latest reading of the turnover.
+    ticks: u32,
 }
 
 impl Evictor {
-    pub(crate) fn new(settings: &Settings) -> Self {
-        let (scope, order) = match settings.maxmemory_policy {
+    pub(crate) fn new(settings: &Settings, ticks: u32) -> Self {
+        let policy = settings.maxmemory_policy;
+        let adaptive = |is_volatile| Order::Adaptive(Box::new(Adaptive::new(is_volatile, ticks)));
+        let (scope, order) = match policy {
             Policy::NoEviction => (Scope::Nothing, Order::Random),
             Policy::AllKeysLru | Policy::AllKeysLrm => (Scope::All, Order::Oldest),
             Policy::AllKeysLfu => (Scope::All, Order::Rarest),
@@ -84,9 +105,28 @@ impl Evictor {
             Policy::VolatileLfu => (Scope::Volatile, Order::Rarest),
             Policy::VolatileRandom => (Scope::Volatile, Order::Random),
             Policy::VolatileTtl => (Scope::Volatile, Order::SoonestDue),
+            Policy::AllKeysAdaptive => (Scope::All, adaptive(false)),
+            Policy::VolatileAdaptive => (Scope::Volatile, adaptive(true)),
         };
         let samples = settings.maxmemory_samples as usize;
-        Self { scope, order, samples, pool: Vec::new(), walks: Vec::new() }
+        Self { policy, scope, order, samples, pool: Vec::new(), walks: Vec::new(), ticks }
+    }
+
+    /// What a policy has learnt outlasts changes to other settings.
+    pub(crate) fn configure(&mut self, settings: &Settings) {
+        if settings.maxmemory_policy != self.policy {
+            *self = Self::new(settings, self.ticks);
+        }
+        self.samples = settings.maxmemory_samples as usize;
+    }
+
+    #[inline(always)]
+    pub(crate) fn adaptive(&mut self) -> Option<&mut Adaptive> {
+        if let Order::Adaptive(adaptive) = &mut self.order { Some(adaptive) } else { None }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        if let Order::Adaptive(adaptive) = &self.order { adaptive.bytes() } else { 0 }
     }
 
     pub(crate) fn forget(&mut self) {
@@ -107,6 +147,25 @@ fn offer(pool: &mut Vec<Candidate>, candidate: Candidate) {
 }
 
 impl Shard {
+    #[inline]
+    pub fn set_turnover(&mut self, turnover: &Turnover) {
+        let Evictor { scope, order, pool, ticks, .. } = &mut self.evictor;
+        *ticks = turnover.ticks();
+        if let Order::Adaptive(adaptive) = order
+            && adaptive.set_time(*ticks, || scope.keys_of(&self.dbs))
+        {
+            pool.clear();
+        }
+    }
+
+    /// The memory that the policy itself will take when it first evicts.
+    pub fn bytes_to_come(&self) -> usize {
+        let Evictor { scope, order: Order::Adaptive(adaptive), .. } = &self.evictor else {
+            return 0;
+        };
+        adaptive.bytes_to_come(scope.keys_of(&self.dbs))
+    }
+
     /// How much memory the policy could free here.
     pub fn evictable_bytes(&self) -> usize {
         self.dbs.iter().map(|dict| self.evictor.scope.bytes_in(dict)).sum()
@@ -115,7 +174,7 @@ impl Shard {
     /// The rank of the next victim, for comparing with other shards. The lowest should go first.
     pub fn victim_rank(&mut self) -> Option<u64> {
         let rank = self.choose_victim()?.rank;
-        Some(if self.evictor.order == Order::Random { 0 } else { rank })
+        Some(if matches!(self.evictor.order, Order::Random) { 0 } else { rank })
     }
 
     /// Evicts one key, and returns the bytes that it held.
@@ -125,8 +184,13 @@ impl Shard {
         let entry = self.dbs[usize::from(db)].get(at);
         let bytes = entry.footprint();
         if self.is_live(&entry) {
+            let (hash, keys) =
+                (self.hasher.hash(entry.name()), self.evictor.scope.keys_of(&self.dbs));
+            if let Some(adaptive) = self.evictor.adaptive() {
+                adaptive.evicted(hash, entry.access(), &self.access, keys);
+            }
             self.changed_at(db, at, EventClass::Evicted, "evicted");
-            self.dbs[usize::from(db)].remove(at, None);
+            self.dbs[usize::from(db)].remove(at, Some(hash));
             self.stats.evicted += 1;
         } else {
             self.expire(db, at);
@@ -150,8 +214,11 @@ impl Shard {
 
     /// Offers the pool some keys of one database, chosen in proportion to its size.
     fn sample(&mut self) -> Option<()> {
-        let Evictor { scope, order, samples, ref mut pool, ref mut walks } = self.evictor;
-        let keys: usize = self.dbs.iter().map(|dict| scope.keys_in(dict)).sum();
+        let Evictor { scope, ref mut order, samples, ref mut pool, ref mut walks, .. } =
+            self.evictor;
+        let samples =
+            if let Order::Adaptive(_) = order { samples.max(ADAPTIVE_SAMPLES) } else { samples };
+        let keys = scope.keys_of(&self.dbs);
         let mut chosen = (keys > 0).then(|| self.random.usize(..keys))?;
         let db = self.dbs.iter().position(|dict| {
             let passed = chosen.checked_sub(scope.keys_in(dict));

@@ -1,0 +1,82 @@
+//! Measures what the process holds besides keys: code, stacks, buffers, scripts and the allocator's
+//! own waste. Asking the system leaves nothing out.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use potsherd_commands::{
+    ClientAddress, GAP_FRACTION, Server, Verdict, largest_request, room_for_clients,
+};
+use potsherd_settings::Settings;
+
+use super::Budget;
+
+/// About how long overhead must last to count in full, and how long it counts once it has gone.
+/// Evicting for one huge reply would gain nothing, and a burst that has come may well come again.
+const RISE_MS: u64 = 3000;
+const FALL_MS: u64 = 1000;
+/// A core surveys whenever it has moved this fraction of the limit, within these bounds.
+const STEP_FRACTION: u64 = 256;
+const STEPS: (u64, u64) = (256 << 10, 8 << 20);
+
+#[derive(Default)]
+pub(super) struct Survey {
+    time: u64,
+    /// The overhead, less any that is recent.
+    lasting: usize,
+}
+
+/// How many bytes a core may take in or give out between surveys.
+#[inline]
+pub(crate) fn survey_step(settings: &Settings) -> usize {
+    (settings.maxmemory / STEP_FRACTION).clamp(STEPS.0, STEPS.1) as usize
+}
+
+impl Budget {
+    /// Renews the server's overhead. Returns the clients to drop.
+    pub(crate) fn survey(
+        &self,
+        server: &Server,
+        settings: &Settings,
+        now: u64,
+    ) -> Vec<ClientAddress> {
+        let Some(for_clients) = room_for_clients(settings) else { return Vec::new() };
+        let Ok(mut survey) = self.survey.try_lock() else { return Vec::new() };
+        let (maxmemory, charged) = (settings.maxmemory as usize, server.overhead.load(Relaxed));
+        let is_within = |overhead, margin| self.used() + overhead + margin < maxmemory;
+
+        let mut overhead = self.measure(server);
+        let step = survey_step(settings);
+        if maxmemory > 0 && overhead > charged + step && !is_within(overhead, maxmemory / 8) {
+            // No key should go for memory that is free. But if more keeps being freed, it is in
+            // constant use, and the charge must rise to end this.
+            server.host.release_free_memory();
+            overhead = self.measure(server).max(charged + step);
+        }
+
+        // Replies share large values with their keys, so buffers may take less than their length.
+        let is_crowded = server.client_bytes().min(overhead) > for_clients
+            && !is_within(overhead, maxmemory / GAP_FRACTION);
+        let largest = if maxmemory > 0 { largest_request(maxmemory) } else { 0 };
+        let Verdict { dropped, excused_input } = match is_crowded {
+            true => server.thin_out_clients(for_clients, largest, now),
+            false => Verdict::default(),
+        };
+
+        let elapsed = now.saturating_sub(std::mem::replace(&mut survey.time, now));
+        let part = |gap: usize, span: u64| (gap as u64 * elapsed.min(span / 8) / span) as usize;
+        let lasting = survey.lasting.min(overhead);
+        survey.lasting = lasting + part(overhead - lasting, RISE_MS);
+        let faded = charged - part(charged.saturating_sub(overhead), FALL_MS);
+        let most = survey.lasting + for_clients + excused_input;
+        server.overhead.store(faded.max(overhead.min(most)), Relaxed);
+        dropped
+    }
+
+    fn measure(&self, server: &Server) -> usize {
+        self.note_block_slack();
+        // Writes in flight may have taken their memory, and not yet been reported.
+        let for_keys = self.reserved.load(Acquire) + self.used() + self.spare();
+        let to_come = self.sum(|gauge| gauge.to_come.load(Relaxed));
+        (server.host.resident_bytes() + to_come).saturating_sub(for_keys)
+    }
+}
