@@ -6,9 +6,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
-use potsherd_harness::{Server, usable_cpus};
+use potsherd_harness::{Certificates, Server, Transport, usable_cpus};
 
 use crate::Options;
+use crate::options::Via;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Product {
@@ -54,10 +55,12 @@ fn two_cpus() -> Result<[usize; 2]> {
 }
 
 /// A server's program.
+#[derive(Clone)]
 pub(crate) struct Contender {
     pub(crate) product: Product,
     program: PathBuf,
     args: Vec<String>,
+    transport: Transport,
 }
 
 impl Contender {
@@ -70,7 +73,20 @@ impl Contender {
             .map(|product| Self::find(product, options))
             .collect::<Result<Vec<_>>>()?;
         contenders.reverse();
-        Ok(contenders)
+        Self::all_via(&contenders, options.transport)
+    }
+
+    /// The same servers, reached another way.
+    pub(crate) fn all_via(contenders: &[Self], via: Via) -> Result<Vec<Self>> {
+        let transport = match via {
+            Via::Tcp => Transport::Tcp,
+            Via::Tls => Transport::Tls(Certificates::generate()?),
+            Via::Unix => Transport::Unix,
+        };
+        Ok(contenders
+            .iter()
+            .map(|it| Self { transport: transport.clone(), ..it.clone() })
+            .collect())
     }
 
     fn find(product: Product, options: &Options) -> Result<Self> {
@@ -82,7 +98,7 @@ impl Contender {
             Product::Redis => (find_peer(options.redis.as_deref(), "redis", "8.8")?, vec![]),
             Product::Valkey => (find_peer(options.valkey.as_deref(), "valkey", "9.1")?, vec![]),
         };
-        Ok(Self { product, program, args })
+        Ok(Self { product, program, args, transport: Transport::Tcp })
     }
 
     /// What the program says to `--version`, and any arguments that the user gave it.
@@ -95,7 +111,9 @@ impl Contender {
 
     pub(crate) fn start(&self, placement: &Placement) -> Result<Running> {
         let name = self.product.name();
-        let mut builder = Server::builder(&self.program).cpus(&placement.server_cpus);
+        let mut builder = Server::builder(&self.program)
+            .cpus(&placement.server_cpus)
+            .transport(self.transport.clone());
         if self.product == Product::Potsherd {
             builder = builder.args(placement.potsherd_args);
         }

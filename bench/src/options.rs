@@ -31,8 +31,21 @@ pub(crate) enum Suite {
     Scripts,
     /// MULTI with ten SETs, at one shard and at two
     Transactions,
+    /// Like core, over TLS with client certificates
+    Tls,
+    /// The CPU that checking a restricted user's commands adds; use many short rounds
+    Acl,
+    /// Resident bytes for each of 10,000 idle connections
+    Idle,
     /// PUBLISH to one subscriber and to a hundred
     Pubsub,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Via {
+    Tcp,
+    Tls,
+    Unix,
 }
 
 /// Measures potsherd against Redis and Valkey, checks the replies, and prints Markdown tables.
@@ -67,6 +80,10 @@ pub struct Options {
     #[arg(long, help_heading = "Servers", value_name = "ARGS")]
     #[arg(allow_hyphen_values = true, value_delimiter = ' ')]
     pub(crate) potsherd_args: Vec<String>,
+
+    /// How the load reaches the servers
+    #[arg(long, help_heading = "Servers", default_value = "tcp")]
+    pub(crate) transport: Via,
 
     /// Runs of each case on each server
     #[arg(long, help_heading = "Runs", default_value_t = 5, value_parser = positive())]

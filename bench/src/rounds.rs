@@ -111,7 +111,7 @@ impl TimedSuite<'_> {
     fn start_loaded(&self, contender: &Contender) -> Result<Running> {
         let running = contender.start(&self.placement)?;
         for operation in self.setup {
-            running.with(|server| Ok(Driver::sweep(server.address(), operation)?))?;
+            running.with(|server| Ok(Driver::sweep(server.endpoint(), operation)?))?;
         }
         Ok(running)
     }

@@ -1,11 +1,12 @@
 //! The event loop. A pipeline costs one write and, if its replies come together, one read.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::SocketAddr;
+use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, Instant};
 
-use mio::net::TcpStream;
+use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Registry, Token};
+use potsherd_harness::{Endpoint, Stream};
 
 use super::checker::{Checker, Mismatch};
 use super::workload::{Operation, Pipeline, RandomMix, Source, Sweep};
@@ -37,17 +38,21 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn connect(server: SocketAddr, connections: usize, depth: usize) -> io::Result<Self> {
-        let poll = Poll::new()?;
+    pub fn connect(
+        server: impl Into<Endpoint>,
+        connections: usize,
+        depth: usize,
+    ) -> io::Result<Self> {
+        let (server, poll) = (server.into(), Poll::new()?);
         let connections = (0..connections)
-            .map(|index| Connection::open(server, poll.registry(), Token(index)))
+            .map(|index| Connection::open(&server, poll.registry(), Token(index)))
             .collect::<io::Result<_>>()?;
         let read_buffer = vec![0; READ_BUFFER_LEN];
         Ok(Self { poll, connections, depth, pipeline: Pipeline::default(), read_buffer })
     }
 
     /// Runs an operation once for every combination of its draws, on connections of its own.
-    pub fn sweep(server: SocketAddr, operation: &Operation) -> Result<u64, LoadError> {
+    pub fn sweep(server: impl Into<Endpoint>, operation: &Operation) -> Result<u64, LoadError> {
         Self::connect(server, SWEEP_CONNECTIONS, SWEEP_DEPTH)?.drive(Sweep::new(operation), None)
     }
 
@@ -59,6 +64,11 @@ impl Driver {
         time: Duration,
     ) -> Result<u64, LoadError> {
         self.drive(RandomMix::new(mix, seed), Some(Instant::now() + time))
+    }
+
+    /// Sends every connection one pipeline of an operation.
+    pub fn on_each_connection(&mut self, operation: Operation) -> Result<u64, LoadError> {
+        self.run(&[(1, operation)], 0, Duration::ZERO)
     }
 
     fn drive(&mut self, mut source: impl Source, end: Option<Instant>) -> Result<u64, LoadError> {
@@ -89,7 +99,8 @@ impl Driver {
                 if event.is_writable() {
                     connection.send_backlog(registry)?;
                 }
-                let answered = event.is_readable() && connection.receive(&mut self.read_buffer)?;
+                // TLS reads nothing while it has records to send, so room is a reason to read too.
+                let answered = connection.receive(&mut self.read_buffer)?;
                 if event.is_read_closed() {
                     return Err(LoadError::Closed);
                 }
@@ -103,7 +114,7 @@ impl Driver {
 }
 
 struct Connection {
-    stream: TcpStream,
+    stream: Stream,
     token: Token,
     checker: Checker,
     /// The part of a pipeline that did not fit in the socket, and how much of that has gone since.
@@ -112,30 +123,31 @@ struct Connection {
 }
 
 impl Connection {
-    fn open(server: SocketAddr, registry: &Registry, token: Token) -> io::Result<Self> {
-        let stream = std::net::TcpStream::connect(server)?;
-        stream.set_nodelay(true)?;
-        stream.set_nonblocking(true)?;
-        let mut stream = TcpStream::from_std(stream);
-        registry.register(&mut stream, token, Interest::READABLE)?;
+    fn open(server: &Endpoint, registry: &Registry, token: Token) -> io::Result<Self> {
+        let stream = server.connect()?;
+        stream.socket().set_nonblocking(true)?;
+        registry.register(&mut SourceFd(&stream.as_fd().as_raw_fd()), token, Interest::READABLE)?;
         Ok(Self { stream, token, checker: Checker::default(), backlog: vec![], backlog_sent: 0 })
     }
 
+    fn watch(&self, registry: &Registry, interest: Interest) -> io::Result<()> {
+        registry.reregister(&mut SourceFd(&self.stream.as_fd().as_raw_fd()), self.token, interest)
+    }
+
     fn send(&mut self, requests: &[u8], registry: &Registry) -> io::Result<()> {
-        let sent = write_what_fits(&self.stream, requests)?;
-        if sent == requests.len() {
+        let mut sent = 0;
+        if write_what_fits(&mut self.stream, requests, &mut sent)? {
             return Ok(());
         }
         self.backlog.clear();
         self.backlog.extend_from_slice(&requests[sent..]);
         self.backlog_sent = 0;
-        registry.reregister(&mut self.stream, self.token, Interest::READABLE | Interest::WRITABLE)
+        self.watch(registry, Interest::READABLE | Interest::WRITABLE)
     }
 
     fn send_backlog(&mut self, registry: &Registry) -> io::Result<()> {
-        self.backlog_sent += write_what_fits(&self.stream, &self.backlog[self.backlog_sent..])?;
-        if self.backlog_sent == self.backlog.len() {
-            registry.reregister(&mut self.stream, self.token, Interest::READABLE)?;
+        if write_what_fits(&mut self.stream, &self.backlog, &mut self.backlog_sent)? {
+            self.watch(registry, Interest::READABLE)?;
         }
         Ok(())
     }
@@ -150,20 +162,24 @@ impl Connection {
             };
             self.checker.check(&buffer[..len])?;
             // A short read has emptied the socket, so more bytes will bring a new event.
-            if self.checker.is_satisfied() || len < buffer.len() {
+            let is_drained = len < buffer.len() && !matches!(self.stream, Stream::Tls(_));
+            if self.checker.is_satisfied() || is_drained {
                 return Ok(self.checker.is_satisfied());
             }
         }
     }
 }
 
-fn write_what_fits(mut stream: &TcpStream, bytes: &[u8]) -> io::Result<usize> {
-    let mut sent = 0;
-    while sent < bytes.len() {
-        match stream.write(&bytes[sent..]) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-            outcome => sent += outcome?,
+/// Writes from `sent` on, and returns whether everything has gone.
+fn write_what_fits(stream: &mut Stream, bytes: &[u8], sent: &mut usize) -> io::Result<bool> {
+    let mut write = || {
+        while *sent < bytes.len() {
+            *sent += stream.write(&bytes[*sent..])?;
         }
+        stream.flush()
+    };
+    match write() {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
+        outcome => outcome.map(|()| true),
     }
-    Ok(sent)
 }

@@ -96,13 +96,13 @@ fn bytes_per_member(
 }
 
 fn fill(server: &Server, of: &Type, collections: &Collections) -> Result<()> {
-    Driver::sweep(server.address(), &(of.fill)(collections))?;
+    Driver::sweep(server.endpoint(), &(of.fill)(collections))?;
     // As many reads again check the lengths, and move along a rehash of the keys.
     check_lengths(server, of, collections, collections.members)
 }
 
 fn check_lengths(server: &Server, of: &Type, collections: &Collections, len: u32) -> Result<()> {
     let length = collections.call(of.length, [], Template::integer(len.into()));
-    Driver::sweep(server.address(), &length)?;
+    Driver::sweep(server.endpoint(), &length)?;
     Ok(())
 }

@@ -107,9 +107,9 @@ impl Fleet {
     }
 
     fn fill(&self, server: &Server) -> Result<()> {
-        Driver::sweep(server.address(), &self.strings.set())?;
+        Driver::sweep(server.endpoint(), &self.strings.set())?;
         // Reading the keys back checks them, and moves along a rehash that holds two tables.
-        Driver::sweep(server.address(), &self.strings.get())?;
+        Driver::sweep(server.endpoint(), &self.strings.get())?;
         let (held, written) = (server.client()?.call(["DBSIZE"])?, self.strings.keys.end);
         ensure!(held.as_integer() == Some(written.into()), "DBSIZE is {held:?}, not {written}");
         Ok(())

@@ -13,10 +13,12 @@ use super::describe_load;
 use crate::Options;
 use crate::contenders::{Contender, Placement};
 use crate::load::FIRST_STAMP;
+use crate::options::Via;
 use crate::rounds::{Case, EFFICIENCY, Sample, THROUGHPUT, TimedSuite};
 use crate::workloads::Strings;
 
 pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
+    ensure!(options.transport == Via::Tcp, "the memtier suite runs over plain TCP only");
     let case = |&depth| Case {
         name: format!("depth {depth}"),
         goal: None,

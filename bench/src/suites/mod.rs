@@ -6,6 +6,7 @@ mod memtier;
 mod pauses;
 mod pubsub;
 mod scripts;
+mod security;
 mod speed;
 mod transactions;
 
@@ -20,7 +21,7 @@ pub fn run(options: &Options) -> Result<()> {
     for contender in &contenders {
         println!("- {}: `{}`", contender.product.name(), contender.describe()?);
     }
-    println!();
+    println!("- Transport: {:?}\n", options.transport);
     for suite in &options.suites {
         match suite {
             Suite::Core => speed::core(&contenders, options)?,
@@ -31,6 +32,9 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::CollectionMemory => collections::memory(&contenders, options)?,
             Suite::Scripts => scripts::run(&contenders, options)?,
             Suite::Transactions => transactions::run(&contenders, options)?,
+            Suite::Tls => security::tls(&contenders, options)?,
+            Suite::Acl => security::acl(&contenders, options)?,
+            Suite::Idle => security::idle(&contenders, options)?,
             Suite::Pubsub => pubsub::run(&contenders, options)?,
             Suite::Pauses => pauses::run(&contenders, options)?,
         }

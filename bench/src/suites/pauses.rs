@@ -55,7 +55,7 @@ fn longest_pause(server: &Server, deletion: &[&str], members: u32) -> Result<Dur
     let member = Template::text("m:").then(Template::digits(0));
     let request = Template::command("SADD", [Template::text(KEY), member]);
     let draws = std::iter::once(0..members).collect();
-    Driver::sweep(server.address(), &Operation { draws, request, reply: Template::integer(1) })?;
+    Driver::sweep(server.endpoint(), &Operation { draws, request, reply: Template::integer(1) })?;
 
     let mut last = Reading::take(&mut watcher)?;
     let half_full = empty.used_memory + (last.used_memory - empty.used_memory) / 2.0;

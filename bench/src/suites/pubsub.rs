@@ -3,12 +3,11 @@
 //! Each publisher sends a pipeline, and then all subscribers read their messages before the next
 //! pipelines go. So no server builds up a backlog, and the timing covers the deliveries.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::io::Read;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use potsherd_harness::{Client, Server, encode_command};
+use potsherd_harness::{Client, Server, Stream, encode_command};
 
 use super::speed::{WARM_UP, timed};
 use crate::Options;
@@ -66,7 +65,7 @@ struct Broadcast {
 
 impl Broadcast {
     /// Returns how many messages were published.
-    fn run(&self, time: Duration) -> Result<u64> {
+    fn run(&mut self, time: Duration) -> Result<u64> {
         let (end, per_turn) = (Instant::now() + time, DEPTH * self.publishers.len());
         let replies = format!(":{}\r\n", self.subscribers.len()).repeat(DEPTH);
         let (mut published, mut buffer) = (0, Vec::new());
@@ -79,14 +78,14 @@ impl Broadcast {
                 bytes.repeat(times)
             };
             let (requests, messages) = (repeated("PUBLISH", DEPTH), repeated("message", per_turn));
-            for publisher in &self.publishers {
-                publisher.stream().write_all(&requests)?;
+            for publisher in &mut self.publishers {
+                publisher.send_raw(&requests)?;
             }
-            for publisher in &self.publishers {
-                expect(publisher.stream(), replies.as_bytes(), &mut buffer)?;
+            for publisher in &mut self.publishers {
+                expect(publisher.unbuffered(), replies.as_bytes(), &mut buffer)?;
             }
-            for subscriber in &self.subscribers {
-                expect(subscriber.stream(), &messages, &mut buffer)?;
+            for subscriber in &mut self.subscribers {
+                expect(subscriber.unbuffered(), &messages, &mut buffer)?;
             }
             published += per_turn as u64;
         }
@@ -94,7 +93,7 @@ impl Broadcast {
     }
 }
 
-fn expect(mut stream: &TcpStream, expected: &[u8], buffer: &mut Vec<u8>) -> Result<()> {
+fn expect(stream: &mut Stream, expected: &[u8], buffer: &mut Vec<u8>) -> Result<()> {
     buffer.resize(expected.len(), 0);
     stream.read_exact(buffer)?;
     ensure!(buffer == expected, "unexpected bytes: {:.200}", buffer.escape_ascii().to_string());

@@ -87,7 +87,7 @@ impl<'a> Load<'a> {
     }
 
     fn measure(&self, server: &Server, seed: u64) -> Result<Sample> {
-        let mut driver = Driver::connect(server.address(), self.connections, self.depth)?;
+        let mut driver = Driver::connect(server.endpoint(), self.connections, self.depth)?;
         // Another seed, or the timed run would begin with keys that are already in the cache.
         driver.run(self.mix, !seed, WARM_UP)?;
 

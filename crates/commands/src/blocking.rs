@@ -165,7 +165,12 @@ impl Context<'_> {
             (self.client, self.db) = (waiter.client, waiter.db);
             (self.touch, self.may_block, self.tracks_reads) = (true, false, false);
             if is_there {
-                waiter.command.execute(self, &args, &mut Reply::new(&mut output, waiter.protocol));
+                let mut reply = Reply::new(&mut output, waiter.protocol);
+                let asked = waiter.args.view(&server.placement.hasher);
+                match self.authorize_on_waking(waiter.command, &asked) {
+                    Ok(()) => waiter.command.execute(self, &args, &mut reply),
+                    Err(error) => self.reject(waiter.command, error, &mut reply),
+                }
             }
             let letter = if is_there { Letter::Unblock(output) } else { Letter::Close };
             self.outbox.push(Mail { to: waiter.client, letter });

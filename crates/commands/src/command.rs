@@ -62,15 +62,25 @@ bitflags::bitflags! {
         const LIST = 1 << 5;
         const HASH = 1 << 6;
         const STRING = 1 << 7;
-        const PUBSUB = 1 << 8;
-        const ADMIN = 1 << 9;
-        const FAST = 1 << 10;
-        const SLOW = 1 << 11;
-        const BLOCKING = 1 << 12;
-        const DANGEROUS = 1 << 13;
-        const CONNECTION = 1 << 14;
-        const TRANSACTION = 1 << 15;
-        const SCRIPTING = 1 << 16;
+        const BITMAP = 1 << 8;
+        const HYPERLOGLOG = 1 << 9;
+        const GEO = 1 << 10;
+        const STREAM = 1 << 11;
+        const PUBSUB = 1 << 12;
+        const ADMIN = 1 << 13;
+        const FAST = 1 << 14;
+        const SLOW = 1 << 15;
+        const BLOCKING = 1 << 16;
+        const DANGEROUS = 1 << 17;
+        const CONNECTION = 1 << 18;
+        const TRANSACTION = 1 << 19;
+        const SCRIPTING = 1 << 20;
+    }
+}
+
+impl Categories {
+    pub(crate) fn named(name: &[u8]) -> Option<Self> {
+        Self::from_name(&str::from_utf8(name).ok()?.to_ascii_uppercase())
     }
 }
 

@@ -7,6 +7,7 @@ use potsherd_resp::{Output, Reply};
 use potsherd_settings::Settings;
 use potsherd_store::{Entry, Key};
 
+use crate::acl::User;
 use crate::args::integer_in;
 use crate::blocking::Wait;
 use crate::error::{Error, Result, quoted};
@@ -55,6 +56,8 @@ pub struct Context<'a> {
     pub overseer: Option<&'a dyn Overseer>,
     pub command: &'static Command,
     pub client: ClientAddress,
+    /// The user that a script's calls must be checked against, if they must.
+    pub user: Option<Arc<User>>,
     /// False in a transaction or a script.
     pub may_block: bool,
     /// Whether the client may cache what it reads.

@@ -43,6 +43,8 @@ pub enum Error {
     NoAuth,
     #[error("WRONGPASS invalid username-password pair or user is disabled.")]
     WrongPassword,
+    #[error("NOPERM {0}")]
+    NoPermission(String),
     #[error("ERR Protocol error: {0}")]
     Protocol(#[from] potsherd_resp::ProtocolError),
     #[error("NOSCRIPT No matching script. Please use EVAL.")]
@@ -68,6 +70,12 @@ pub enum Error {
     /// The same, with details filled in.
     #[error("ERR {0}")]
     Worded(String),
+}
+
+impl Error {
+    pub(crate) fn worded(error: impl std::fmt::Display) -> Self {
+        Self::Worded(error.to_string())
+    }
 }
 
 /// A client's word as it is quoted back in an error: as text, and cut short.

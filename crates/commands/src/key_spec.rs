@@ -50,6 +50,8 @@ pub(crate) struct KeySpec {
     pub(crate) start: u8,
     pub(crate) extent: Extent,
     pub(crate) usage: KeyUse,
+    /// What one request does, where that depends on its options.
+    exact_usage: Option<fn(&Args) -> KeyUse>,
 }
 
 impl KeySpec {
@@ -67,12 +69,22 @@ impl KeySpec {
     }
 
     pub(crate) const fn range(start: u8, last: i8, step: u8, usage: KeyUse) -> Self {
-        Self { start, extent: Extent::Range { last, step }, usage }
+        Self { start, extent: Extent::Range { last, step }, usage, exact_usage: None }
     }
 
     /// `start` is the position of the count.
     pub(crate) const fn counted(start: u8, step: u8, usage: KeyUse) -> Self {
-        Self { start, extent: Extent::Counted { step }, usage }
+        Self { start, extent: Extent::Counted { step }, usage, exact_usage: None }
+    }
+
+    pub(crate) const fn varying(self, exact_usage: fn(&Args) -> KeyUse) -> Self {
+        let usage = self.usage.union(KeyUse::VARIABLE_FLAGS);
+        Self { usage, exact_usage: Some(exact_usage), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn usage_with(&self, args: &Args) -> KeyUse {
+        self.exact_usage.map_or(self.usage, |exact| exact(args))
     }
 
     pub(crate) fn step(&self) -> usize {

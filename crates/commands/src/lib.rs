@@ -5,6 +5,7 @@
 //! knows nothing of shards, sockets or protocol versions.
 #![forbid(unsafe_code)]
 
+mod acl;
 mod args;
 mod blocking;
 mod cluster;
@@ -21,6 +22,7 @@ mod placement;
 mod state;
 mod table;
 
+pub use acl::{AclFileError, Denial, Occasion, User, check_acl_file};
 pub use args::{Args, OwnedArgs};
 pub use blocking::Waiter;
 pub use cluster::Cluster;

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use potsherd_resp::Span;
 
+use crate::Args;
 use crate::command::{Categories, Command, Flags, Route};
 use crate::error::{Error, Result, quoted};
 use crate::families::{FAMILIES, Family};
@@ -54,6 +55,22 @@ impl Table {
     ) -> impl Iterator<Item = &'static Command> + Clone {
         let is_child = move |name: &str| name.split_once('|').is_some_and(|(of, _)| of == parent);
         self.commands.iter().filter(move |command| is_child(command.name))
+    }
+
+    /// The command or subcommand that a request's first words name, whatever its arity.
+    pub(crate) fn named_by(&self, request: &Args) -> Option<&'static Command> {
+        let command = self.find(request.at(0)).filter(|command| command.name_len == 1)?;
+        match request.get(1).filter(|_| command.has_subcommands) {
+            Some(child) => self.find_joined(&[request.at(0), b"|", child]),
+            None => Some(command),
+        }
+    }
+
+    pub(crate) fn in_category(
+        &self,
+        category: Categories,
+    ) -> impl Iterator<Item = &'static Command> {
+        self.commands.iter().filter(move |command| command.categories.contains(category))
     }
 
     pub(crate) fn top_level(&self) -> impl Iterator<Item = &'static Command> + Clone {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use potsherd_commands::{ClientAddress, Command, Join};
+use potsherd_commands::{ClientAddress, Command, Join, User};
 use potsherd_keyspace::{Db, Shard};
 use potsherd_resp::{Mark, Output, Protocol, Reply, Span};
 
@@ -13,8 +13,9 @@ const FULL_BYTES: usize = 256 << 10;
 const FULL_OUTPUT: usize = 512 << 10;
 
 /// What a batch's commands need to know of their connection.
-#[derive(Clone, Copy)]
 pub(crate) struct Caller {
+    /// Only for a restricted user's scripts: all else has been checked already.
+    pub(crate) user: Option<Arc<User>>,
     pub(crate) client: ClientAddress,
     pub(crate) db: Db,
     pub(crate) protocol: Protocol,

@@ -1,34 +1,37 @@
 use std::io::{BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::TcpStream;
 use std::time::Duration;
 
-use crate::{Error, Result, Value, encode_command, read_reply};
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::{Endpoint, Error, Result, Stream, Value, encode_command, read_reply};
 
 /// A blocking connection. An error reply is a [`Value`], not an `Err`.
 #[derive(Debug)]
 pub struct Client {
-    reader: BufReader<TcpStream>,
+    reader: BufReader<Stream>,
 }
 
 impl Client {
-    pub fn connect(address: SocketAddr) -> Result<Self> {
-        let stream = TcpStream::connect(address)?;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(DEFAULT_TIMEOUT))?;
-        stream.set_write_timeout(Some(DEFAULT_TIMEOUT))?;
-        Ok(Self { reader: BufReader::with_capacity(64 * 1024, stream) })
+    pub fn connect(server: impl Into<Endpoint>) -> Result<Self> {
+        Ok(Self { reader: BufReader::with_capacity(64 * 1024, server.into().connect()?) })
     }
 
-    /// The socket, for half-closing it or cloning it for a writer thread.
+    /// The TCP socket, for half-closing it or cloning it for a writer thread.
     pub fn stream(&self) -> &TcpStream {
-        self.reader.get_ref()
+        match self.reader.get_ref() {
+            Stream::Tcp(stream) => stream,
+            Stream::Tls(stream) => &stream.sock,
+            Stream::Unix(_) => panic!("the client is on a Unix socket"),
+        }
+    }
+
+    /// For reading replies that need no parsing, once all earlier ones have been read.
+    pub fn unbuffered(&mut self) -> &mut Stream {
+        self.reader.get_mut()
     }
 
     /// A read that waits longer gives [`Error::TimedOut`], and drops any part of a reply that it got.
     pub fn set_read_timeout(&self, timeout: Duration) -> Result<()> {
-        Ok(self.stream().set_read_timeout(Some(timeout))?)
+        Ok(self.reader.get_ref().socket().set_read_timeout(Some(timeout))?)
     }
 
     pub fn send(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
@@ -51,7 +54,8 @@ impl Client {
     }
 
     pub fn send_raw(&mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
-        Ok(self.stream().write_all(bytes.as_ref())?)
+        self.reader.get_mut().write_all(bytes.as_ref())?;
+        Ok(self.reader.get_mut().flush()?)
     }
 
     pub fn read(&mut self) -> Result<Value> {

@@ -21,6 +21,10 @@ pub enum Error {
     #[error("no field named {0}")]
     MissingField(String),
     #[error(transparent)]
+    Certificate(#[from] rcgen::Error),
+    #[error(transparent)]
+    Tls(#[from] rustls::Error),
+    #[error(transparent)]
     Io(io::Error),
 }
 

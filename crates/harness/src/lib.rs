@@ -14,17 +14,21 @@
 
 #![forbid(unsafe_code)]
 
+mod certificates;
 mod client;
+mod endpoint;
 mod error;
 mod process;
 mod server;
 mod value;
 mod wire;
 
+pub use certificates::Certificates;
 pub use client::Client;
+pub use endpoint::{Endpoint, Stream};
 pub use error::{Error, Result};
 pub use nix::sys::signal::Signal;
-pub use process::{cpu_time, on_cpus, usable_cpus};
-pub use server::{Port, Server, ServerBuilder};
+pub use process::{cpu_time, on_cpus, raise_descriptor_limit, usable_cpus};
+pub use server::{Port, Server, ServerBuilder, Transport};
 pub use value::Value;
 pub use wire::{encode_command, read_reply};

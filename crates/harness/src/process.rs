@@ -4,6 +4,7 @@ use std::time::Duration;
 use std::{fs, panic, thread};
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 
@@ -24,6 +25,12 @@ pub(crate) fn memory_field(pid: u32, file: &str, name: &str) -> Result<u64> {
         .and_then(|kibibytes| kibibytes.trim().parse::<u64>().ok())
         .map(|kibibytes| kibibytes * 1024)
         .ok_or_else(|| Error::MissingField(name.into()))
+}
+
+/// Lets this process open as many sockets as its hard limit allows.
+pub fn raise_descriptor_limit() -> Result<()> {
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
 }
 
 /// The CPUs that the calling thread may run on.

@@ -13,7 +13,7 @@ use socket2::{Domain, Socket, Type};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::process::{cpu_time, memory_field, on_cpus};
-use crate::{Client, Error, Result};
+use crate::{Certificates, Client, Endpoint, Error, Result};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -27,6 +27,35 @@ pub struct ServerBuilder {
     args: Vec<OsString>,
     cpus: Option<Vec<usize>>,
     port: Option<Port>,
+    transport: Transport,
+}
+
+/// The one way in that a server is given.
+#[derive(Clone, Debug, Default)]
+pub enum Transport {
+    #[default]
+    Tcp,
+    Tls(Certificates),
+    Unix,
+}
+
+impl Transport {
+    /// With the flags that open it, and close the plain port.
+    fn endpoint(&self, address: SocketAddr, dir: &Path) -> (Endpoint, Vec<String>) {
+        let instead = |flag: &str, value| vec!["--port".into(), "0".into(), flag.into(), value];
+        match self {
+            Self::Tcp => (address.into(), Vec::new()),
+            Self::Tls(certificates) => {
+                let flags =
+                    [instead("--tls-port", address.port().to_string()), certificates.flags()];
+                (Endpoint::Tls(address, certificates.client()), flags.concat())
+            }
+            Self::Unix => {
+                let path = dir.join("socket");
+                (Endpoint::Unix(path.clone()), instead("--unixsocket", path.display().to_string()))
+            }
+        }
+    }
 }
 
 impl ServerBuilder {
@@ -43,6 +72,11 @@ impl ServerBuilder {
     /// For a port that must be known beforehand, or stay the same over a restart.
     pub fn port(mut self, port: &Port) -> Self {
         self.port = Some(port.clone());
+        self
+    }
+
+    pub fn transport(mut self, transport: Transport) -> Self {
+        self.transport = transport;
         self
     }
 
@@ -73,6 +107,7 @@ impl ServerBuilder {
         let dir = TempDir::with_prefix("potsherd-")?;
         let log = tempfile::Builder::new().prefix("potsherd-log-").append(true).tempfile()?;
 
+        let (endpoint, transport_flags) = self.transport.endpoint(address, dir.path());
         let mut words = self.wrapper.iter().chain([&self.program]).chain(&self.config_file);
         let program = words.next().expect("the program is among the words");
         let mut command = Command::new(program);
@@ -81,6 +116,7 @@ impl ServerBuilder {
             .args(["--port", &address.port().to_string(), "--bind", "127.0.0.1", "--save", ""])
             .arg("--dir")
             .arg(dir.path())
+            .args(transport_flags)
             .args(&self.args)
             .stdin(Stdio::null())
             .stdout(log.as_file().try_clone()?)
@@ -90,7 +126,15 @@ impl ServerBuilder {
             None => command.spawn(),
         };
         let child = spawned.map_err(|cause| Error::Spawn { program: program.into(), cause })?;
-        Ok(Server { child, address, dir, log, _reservation: reservation })
+        Ok(Server {
+            child,
+            address,
+            endpoint,
+            _transport: self.transport.clone(),
+            dir,
+            log,
+            _reservation: reservation,
+        })
     }
 }
 
@@ -123,6 +167,9 @@ impl std::fmt::Display for Port {
 pub struct Server {
     child: Child,
     address: SocketAddr,
+    endpoint: Endpoint,
+    /// It keeps the certificates' files.
+    _transport: Transport,
     dir: TempDir,
     log: NamedTempFile,
     _reservation: Port,
@@ -134,7 +181,11 @@ impl Server {
     }
 
     pub fn client(&self) -> Result<Client> {
-        Client::connect(self.address)
+        Client::connect(self.endpoint())
+    }
+
+    pub fn endpoint(&self) -> Endpoint {
+        self.endpoint.clone()
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -22,6 +22,12 @@ impl Mark {
     }
 }
 
+impl From<Vec<u8>> for Output {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+}
+
 impl Output {
     #[inline]
     pub fn len(&self) -> usize {

@@ -1,22 +1,23 @@
 //! The main thread: it accepts connections, deals them to the cores, and waits for the end.
 
-use std::io::{self, ErrorKind, Write};
-use std::net::{IpAddr, TcpListener, TcpStream};
+use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, RawFd};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use nix::sys::signalfd::SignalFd;
-use nix::unistd::{SysconfVar, sysconf};
-use potsherd_commands::{Counter, Peer, Server};
-use potsherd_settings::Settings;
-use socket2::{SockRef, TcpKeepalive};
+use potsherd_commands::{Peer, Server};
+use socket2::Socket;
 use tracing::{debug, info, warn};
 
+use crate::admission::{Admission, Arrival};
 use crate::host::Process;
+use crate::link::Link;
+use crate::listeners::Listener;
 use crate::pinning::Pins;
+use crate::tls::Handshakes;
 
 const STOP: Token = Token(0);
 const CONNECTION: Token = Token(1);
@@ -25,11 +26,6 @@ const SIGNAL: Token = Token(2);
 const TICK: Duration = Duration::from_millis(100);
 /// A flood of connections must not keep the thread from noticing a signal.
 const ACCEPTS_AT_ONCE: usize = 1024;
-
-const TOO_MANY_CLIENTS: &str = "-ERR max number of clients reached\r\n";
-const PROTECTED: &str = "-DENIED This server is in protected mode: it has no password, so it takes \
-    connections from its own machine only. Set `requirepass`, or `protected-mode no` if the \
-    network is private.\r\n";
 
 /// Why a run of the acceptor has ended.
 #[derive(PartialEq, Eq)]
@@ -43,19 +39,18 @@ pub(crate) struct Acceptor<'a> {
     server: &'a Server,
     process: &'a Process,
     poll: Poll,
-    listeners: Vec<TcpListener>,
+    listeners: Vec<Listener>,
     signals: SignalFd,
     is_backing_off: bool,
-    /// Whether the shards take every CPU of the machine. A local client needs one too, so one core
-    /// gets no local connections, and sleeps unless its shard has a lot to do.
-    shares_cpus: bool,
+    admission: Admission,
+    handshakes: Option<Handshakes>,
 }
 
 impl<'a> Acceptor<'a> {
     pub(crate) fn new(
-        server: &'a Server,
-        process: &'a Process,
-        listeners: Vec<TcpListener>,
+        server: &'static Server,
+        process: &'a Arc<Process>,
+        listeners: Vec<Listener>,
         signals: SignalFd,
     ) -> io::Result<Self> {
         let poll = Poll::new()?;
@@ -65,9 +60,19 @@ impl<'a> Acceptor<'a> {
         watch(signals.as_raw_fd(), SIGNAL)?;
         watch(process.shutdown_bell.as_raw_fd(), STOP)?;
         listeners.iter().try_for_each(|listener| watch(listener.as_raw_fd(), CONNECTION))?;
-        let cores = process.doors.len();
-        let shares_cpus = cores > 1 && sysconf(SysconfVar::_NPROCESSORS_ONLN)? == Some(cores as _);
-        Ok(Self { server, process, poll, listeners, signals, is_backing_off: false, shares_cpus })
+        let admission = Admission::new(server, process.clone())?;
+        let has_tls = listeners.iter().any(Listener::is_tls);
+        let handshakes = has_tls.then(|| Handshakes::start(admission.clone())).transpose()?;
+        Ok(Self {
+            server,
+            process,
+            poll,
+            listeners,
+            signals,
+            is_backing_off: false,
+            admission,
+            handshakes,
+        })
     }
 
     /// Returns when the server is told to stop, or soon after `is_done` holds.
@@ -88,6 +93,7 @@ impl<'a> Acceptor<'a> {
                 wait = if self.accept_waiting() { Duration::ZERO } else { TICK };
             }
             pins.review();
+            self.process.tls.review();
         }
         Ok(Stop::Done)
     }
@@ -102,9 +108,12 @@ impl<'a> Acceptor<'a> {
     fn accept_waiting(&mut self) -> bool {
         let (settings, mut accepted, mut shortage) = (self.server.settings(), 0, None);
         for listener in &self.listeners {
-            for outcome in listener.incoming().take(ACCEPTS_AT_ONCE) {
+            for _ in 0..ACCEPTS_AT_ONCE {
                 accepted += 1;
-                match outcome.and_then(|stream| self.admit(stream, &settings)) {
+                match listener
+                    .accept(&settings)
+                    .and_then(|accepted| self.pass_on(listener, accepted))
+                {
                     Ok(()) => {}
                     Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                     Err(error) if is_shortage(&error) => {
@@ -124,59 +133,15 @@ impl<'a> Acceptor<'a> {
         accepted >= ACCEPTS_AT_ONCE
     }
 
-    fn admit(&self, mut stream: TcpStream, settings: &Settings) -> io::Result<()> {
-        let (remote, local) = (stream.peer_addr()?, stream.local_addr()?);
-        stream.set_nonblocking(true)?;
-        let doors = &self.process.doors;
-        let open = self.process.connections();
-        if let Some(message) = refusal(settings, remote.ip(), open) {
-            self.server.counters(0).add(Counter::RejectedConnections, 1);
-            return stream.write_all(message.as_bytes());
+    fn pass_on(&self, listener: &Listener, (socket, peer): (Socket, Peer)) -> io::Result<()> {
+        if let Some(handshakes) = self.handshakes.as_ref().filter(|_| listener.is_tls()) {
+            return handshakes.begin(socket, peer);
         }
-        stream.set_nodelay(true)?;
-        if settings.tcp_keepalive > 0 {
-            // The kernel takes at most 32,767 seconds.
-            let idle = Duration::from_secs(settings.tcp_keepalive.min(32_767).into());
-            let interval = (idle / 3).max(Duration::from_secs(1));
-            let keepalive = TcpKeepalive::new().with_time(idle).with_interval(interval);
-            SockRef::from(&stream).set_tcp_keepalive(&keepalive.with_retries(3))?;
-        }
-        let peer = Peer { remote, local, descriptor: stream.as_raw_fd() };
-        let spared = usize::from(self.shares_cpus && remote.ip().to_canonical().is_loopback());
-        let door =
-            doors[..doors.len() - spared].iter().min_by_key(|door| door.connections.load(Relaxed));
-        door.expect("there is at least one core").admit(stream, peer);
+        self.admission.admit(Arrival { link: Link::new(socket, None), peer, input: Vec::new() });
         Ok(())
     }
 }
 
 fn is_shortage(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM))
-}
-
-fn refusal(settings: &Settings, remote: IpAddr, open: usize) -> Option<&'static str> {
-    let is_protected = settings.protected_mode && settings.requirepass.is_empty();
-    if open >= settings.maxclients as usize {
-        Some(TOO_MANY_CLIENTS)
-    } else {
-        (is_protected && !remote.to_canonical().is_loopback()).then_some(PROTECTED)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn without_a_password_only_this_machine_may_connect() {
-        let refuse = |settings: &Settings, ip: &str| refusal(settings, ip.parse().unwrap(), 0);
-        let defaults = Settings::default();
-        for local in ["127.0.0.1", "::1", "::ffff:127.0.0.1"] {
-            assert_eq!(refuse(&defaults, local), None);
-        }
-        let remote = "192.0.2.1";
-        assert_eq!(refuse(&defaults, remote), Some(PROTECTED));
-        assert_eq!(refuse(&Settings { requirepass: "x".into(), ..defaults.clone() }, remote), None);
-        assert_eq!(refuse(&Settings { protected_mode: false, ..defaults }, remote), None);
-    }
 }

@@ -6,9 +6,15 @@ use std::net::SocketAddr;
 pub(crate) enum Error {
     #[error(transparent)]
     Settings(#[from] potsherd_settings::StartError),
+    #[error("cannot load the users: {0}")]
+    Users(#[from] potsherd_commands::AclFileError),
     #[error("cannot listen on {address}: {source}")]
     Listen { address: SocketAddr, source: io::Error },
-    #[error("there is nothing to listen on: check `bind` and `port`")]
+    #[error("cannot listen on {}: {source}", .path.display())]
+    ListenAt { path: std::path::PathBuf, source: io::Error },
+    #[error(transparent)]
+    Tls(#[from] crate::tls::SetupError),
+    #[error("there is nothing to listen on: check `bind`, `port`, `tls-port` and `unixsocket`")]
     NoListener,
     #[error("two settings give the port {0}")]
     SharedPort(u16),

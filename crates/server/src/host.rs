@@ -2,9 +2,8 @@
 
 use std::fs::File;
 use std::io;
-use std::net::TcpStream;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -14,23 +13,25 @@ use crossbeam_channel::{Receiver, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
-
-use potsherd_commands::{Host, HostFacts, Peer, Usage};
+use potsherd_commands::{Host, HostFacts, Usage};
 use potsherd_resp::parse_integer;
 use potsherd_settings::{Machine, Settings};
+
+use crate::admission::Arrival;
+use crate::tls::Tls;
 
 /// How other threads reach one core's driver.
 pub(crate) struct Door {
     pub(crate) bell: EventFd,
-    entrance: Sender<(TcpStream, Peer)>,
-    pub(crate) arrivals: Receiver<(TcpStream, Peer)>,
+    entrance: Sender<Arrival>,
+    pub(crate) arrivals: Receiver<Arrival>,
     pub(crate) connections: AtomicUsize,
 }
 
 impl Door {
-    pub(crate) fn admit(&self, stream: TcpStream, peer: Peer) {
+    pub(crate) fn admit(&self, arrival: Arrival) {
         self.connections.fetch_add(1, Relaxed);
-        self.entrance.send((stream, peer)).expect("the door holds the receiver");
+        self.entrance.send(arrival).expect("the door holds the receiver");
         ring(&self.bell);
     }
 }
@@ -44,6 +45,7 @@ pub(crate) struct Process {
     /// Rung by SHUTDOWN, for the main thread.
     pub(crate) shutdown_bell: EventFd,
     pub(crate) machine: Machine,
+    pub(crate) tls: Tls,
     pub(crate) driver: OnceLock<&'static str>,
     pub(crate) is_pinned: AtomicBool,
     /// The stages of stopping: not ready, then closing connections as they finish, then ending.
@@ -60,6 +62,7 @@ impl Process {
         cores: usize,
         config_file: Option<PathBuf>,
         machine: Machine,
+        tls: Tls,
     ) -> io::Result<Self> {
         let bell = || EventFd::from_flags(EfdFlags::EFD_CLOEXEC);
         let door = |_| {
@@ -70,6 +73,7 @@ impl Process {
             doors: (0..cores).map(door).collect::<io::Result<_>>()?,
             shutdown_bell: bell()?,
             machine,
+            tls,
             driver: OnceLock::new(),
             is_pinned: false.into(),
             is_leaving: false.into(),
@@ -129,6 +133,19 @@ impl Host for Process {
         let mut watched = libc::pollfd { fd: descriptor, events: libc::POLLRDHUP, revents: 0 };
         // SAFETY: the pointer is to one `pollfd`. Any number is harmless as its descriptor.
         unsafe { libc::poll(&mut watched, 1, 0) <= 0 }
+    }
+
+    fn read_file(&self, file: &Path) -> io::Result<Vec<u8>> {
+        std::fs::read(file)
+    }
+
+    fn replace_file(&self, file: &Path, content: &[u8]) -> io::Result<()> {
+        potsherd_settings::replace_file(file, content)
+    }
+
+    fn reload_tls(&self, settings: &Settings) -> bool {
+        let outcome = self.tls.reload(settings);
+        outcome.inspect_err(|error| tracing::warn!(%error, "cannot change TLS")).is_ok()
     }
 
     fn facts(&self) -> HostFacts {

@@ -2,16 +2,19 @@
 
 mod acceptor;
 mod admin;
+mod admission;
 mod cores;
 mod draining;
 mod driver;
 mod error;
 mod host;
 mod housekeeper;
+mod link;
 mod listeners;
 mod logging;
 mod members_file;
 mod pinning;
+mod tls;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -29,6 +32,7 @@ use crate::acceptor::{Acceptor, Stop};
 use crate::error::Error;
 use crate::host::Process;
 use crate::pinning::Pins;
+use crate::tls::Tls;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -56,6 +60,8 @@ fn report(error: Error) -> ExitCode {
 /// Everything that start-up would object to, short of opening the ports.
 fn check(settings: &Settings) -> Result<(), Error> {
     listeners::check(settings)?;
+    Tls::new(settings)?;
+    potsherd_commands::check_acl_file(settings, |file| std::fs::read(file))?;
     println!("The settings are valid.");
     Ok(())
 }
@@ -64,24 +70,25 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     logging::start(&settings);
     let signals = prepare_process(&settings)?;
     housekeeper::start()?;
+    let tls = Tls::new(&settings)?;
     let listeners = listeners::bind_all(&settings)?;
     let admin_listeners = listeners::bind_port(&settings, settings.admin_port)?;
     let shards = if settings.shards == 0 { machine.usable_cores() } else { settings.shards };
     let mut secret = [0; 192];
     getrandom::fill(&mut secret).map_err(std::io::Error::other)?;
 
-    let process = Arc::new(Process::new(shards, file, machine)?);
+    let process = Arc::new(Process::new(shards, file, machine, tls)?);
     let engine = Engine::new(settings.clone(), shards, KeyHasher::new(secret), process.clone());
     // The executors' tasks must be `'static`, and the engine lasts until the process ends anyway.
     let engine: &'static Engine = Box::leak(Box::new(engine));
+    engine.server.load_first_users()?;
     let cores = cores::start(engine, &process, settings.io)?;
     members_file::follow(engine)?;
     admin::start(engine, process.clone(), admin_listeners)?;
     let mut pins = Pins::new(settings.pin_shards, &process, cores.thread_ids());
 
-    let addresses: Vec<_> = listeners.iter().flat_map(|l| l.local_addr()).collect();
     let (driver, maxmemory) = (process.driver(), settings.maxmemory);
-    info!(version = env!("CARGO_PKG_VERSION"), shards, driver, maxmemory, ?addresses, "ready");
+    info!(version = env!("CARGO_PKG_VERSION"), shards, driver, maxmemory, addresses = ?listeners, "ready");
     let mut acceptor = Acceptor::new(&engine.server, &process, listeners, signals)?;
     if acceptor.run(&mut pins, || false)? == Stop::Signal {
         draining::drain(&mut acceptor, &mut pins, &process, &engine.server.settings())?;

@@ -15,6 +15,8 @@ pub enum ChangeError {
     Protected(String),
     #[error("{} - duplicate parameter", failed(.0))]
     Duplicate(String),
+    #[error("{} - Unable to update TLS configuration. Check server logs.", failed(.0))]
+    Tls(String),
     #[error("{} - {reason}", failed(.name))]
     Invalid { name: &'static str, reason: BadValue },
     #[error("{} - {}", failed("cluster-members"), .0)]

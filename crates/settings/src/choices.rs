@@ -78,6 +78,20 @@ choice! {
 }
 
 choice! {
+    /// The channels that a new user or selector starts with.
+    ChannelDefault { All = "allchannels", None = "resetchannels" }
+}
+
+choice! {
+    /// Whether a TLS client must show a certificate.
+    ClientCertificates { No = "no", Yes = "yes", Optional = "optional" }
+}
+
+choice! {
+    TlsVersion { V1_2 = "TLSv1.2", V1_3 = "TLSv1.3" }
+}
+
+choice! {
     /// The kernel interface that drives the sockets.
     IoDriver { Auto = "auto", Uring = "uring", Epoll = "epoll" }
 }

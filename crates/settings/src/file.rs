@@ -53,8 +53,7 @@ fn apply(key: &str, value: &Value, settings: &mut Settings) -> Result<&'static s
     let setting = Setting::find(key).ok_or_else(|| Problem::unknown(key))?;
     let name = setting.name();
     let words = match value {
-        // `0x10` or `1_000` would silently become another password.
-        _ if setting.is_secret() && !value.is_str() => return Err(Problem::Unquoted(name)),
+        _ if (setting.form)().quoted && !value.is_str() => return Err(Problem::Unquoted(name)),
         Value::Array(items) if (setting.form)().list => items.iter().map(word).collect(),
         single => word(single).map(|word| vec![word]),
     };

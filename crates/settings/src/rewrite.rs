@@ -54,18 +54,18 @@ pub fn rewrite(file: &Path, settings: &Settings, machine: &Machine) -> Result<()
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
-    Ok(replace(file, &(text + &added))?)
+    Ok(replace_file(file, (text + &added).as_bytes())?)
 }
 
 /// After a crash the file holds its old text or the new one, never a mixture.
-fn replace(file: &Path, text: &str) -> io::Result<()> {
+pub fn replace_file(file: &Path, text: &[u8]) -> io::Result<()> {
     // Renaming onto a symbolic link would replace the link.
     let target = file.canonicalize()?;
     let folder = target.parent().ok_or(io::ErrorKind::IsADirectory)?;
     let old = fs::metadata(&target)?;
 
     let mut temporary = tempfile::Builder::new().prefix(".potsherd-").tempfile_in(folder)?;
-    temporary.write_all(text.as_bytes())?;
+    temporary.write_all(text)?;
     // Only root may give a file away; for anyone else the new file is their own.
     let _ = fchown(&temporary, Some(old.uid()), Some(old.gid()));
     temporary.as_file().set_permissions(old.permissions())?;

@@ -42,6 +42,8 @@ pub(crate) struct Form {
     pub(crate) description: String,
     /// Several words after a flag, or an array in a file.
     pub(crate) list: bool,
+    /// A string in a file, because TOML would make `0o660` or `1_000` into other digits.
+    pub(crate) quoted: bool,
     /// Kept out of messages and rewritten files.
     pub(crate) secret: bool,
 }
@@ -199,7 +201,7 @@ pub(crate) struct Password;
 
 impl Syntax<String> for Password {
     fn form(&self) -> Form {
-        Form { secret: true, ..Form::plain("text") }
+        Form { secret: true, quoted: true, ..Form::plain("text") }
     }
 
     fn parse(&self, text: &str) -> Result<String, BadValue> {

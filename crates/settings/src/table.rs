@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use crate::bind::{Addresses, BindAddress};
 use crate::choices::LogFormat;
+use crate::choices::{ChannelDefault, ClientCertificates, TlsVersion};
 use crate::choices::{IoDriver, LogLevel, OneOf, Pinning, Policy};
 use crate::cluster::{MAX_MEMBERS, Member, Members};
 use crate::events::{EventLetters, KeyspaceEvents};
@@ -16,6 +17,7 @@ use crate::setting::settings;
 use crate::share::{Share, SizeOrPercent};
 use crate::syntax::OptionalPath;
 use crate::syntax::{Clamped, Folder, GB, Integer, MB, Memory, Only, Password, YesNo};
+use crate::transports::{Octal, TlsVersions};
 
 /// The upper bound of most of Redis's numeric settings.
 const INT_MAX: i64 = i32::MAX as i64;
@@ -25,10 +27,35 @@ settings! {
     /// skips an address that this machine lacks.
     "bind" => bind: Vec<BindAddress> = BindAddress::loopback(), Addresses, Fixed;
 
-    /// TCP port to listen on.
+    /// Port for plain TCP; 0 for none.
     "port" => port: u16 = 6379, Integer(0..=65535), Fixed;
 
-    /// While there is no password, serve loopback clients only.
+    /// Unix socket to listen on; empty for none.
+    "unixsocket" => unixsocket: Option<PathBuf> = None, OptionalPath, Fixed;
+
+    /// Permissions of the Unix socket; 0 leaves them to the umask.
+    "unixsocketperm" => unixsocketperm: u32 = 0, Octal, Fixed;
+
+    /// Port for TLS, on the `bind` addresses; 0 for none.
+    "tls-port" => tls_port: u16 = 0, Integer(0..=65535), Fixed;
+
+    /// PEM file of the server's certificate, and then any intermediate ones.
+    "tls-cert-file" => tls_cert_file: Option<PathBuf> = None, OptionalPath, Live;
+
+    /// PEM file of that certificate's private key, unencrypted.
+    "tls-key-file" => tls_key_file: Option<PathBuf> = None, OptionalPath, Live;
+
+    /// PEM file of the authorities that sign the certificates of clients and of a primary.
+    "tls-ca-cert-file" => tls_ca_cert_file: Option<PathBuf> = None, OptionalPath, Live;
+
+    /// Whether a TLS client must show a certificate; `optional` checks one only if it is shown.
+    "tls-auth-clients"
+        => tls_auth_clients: ClientCertificates = ClientCertificates::Yes, OneOf, Live;
+
+    /// Versions of TLS to allow; empty for both.
+    "tls-protocols" => tls_protocols: Vec<TlsVersion> = Vec::new(), TlsVersions, Live;
+
+    /// While the user `default` needs no password, serve this machine's clients only.
     "protected-mode" => protected_mode: bool = true, YesNo, Live;
 
     /// Password of the user `default`; empty for none. The variable `POTSHERD_REQUIREPASS` can
@@ -37,6 +64,15 @@ settings! {
 
     /// File whose one line is `requirepass`, read at start-up.
     "requirepass-file" => requirepass_file: Option<PathBuf> = None, OptionalPath, Fixed;
+
+    /// File of users, read at start-up and by ACL LOAD, and written by ACL SAVE.
+    "aclfile" => aclfile: Option<PathBuf> = None, OptionalPath, Fixed;
+
+    /// Whether a new user may use every channel, or none.
+    "acl-pubsub-default" => acl_pubsub_default: ChannelDefault = ChannelDefault::None, OneOf, Live;
+
+    /// Entries kept in ACL LOG.
+    "acllog-max-len" => acllog_max_len: usize = 128, Integer(0..=i64::MAX), Live;
 
     /// How many connections the kernel may queue until the server accepts them.
     "tcp-backlog" => tcp_backlog: u32 = 511, Integer(0..=INT_MAX), Fixed;

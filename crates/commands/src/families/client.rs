@@ -62,11 +62,12 @@ fn seconds_since(cx: &Context, then: u64) -> u64 {
     cx.now.saturating_sub(then) / 1000
 }
 
-fn describe(cx: &Context, client: &Client) -> String {
+pub(crate) fn describe(cx: &Context, client: &Client) -> String {
     let (profile, peer) = (client.profile(), client.peer);
     let command = client.last_command.load(Relaxed).checked_sub(1);
     let (input, output) = (client.input_bytes.load(Relaxed), client.output_bytes.load(Relaxed));
     let (queued, tracking) = (client.queued.load(Relaxed), profile.tracking.as_ref());
+    let [remote, local] = peer.addresses();
     let [channels, patterns, sharded] = profile.subscriptions;
     let flags = [
         (profile.is_monitor, 'O'),
@@ -76,18 +77,17 @@ fn describe(cx: &Context, client: &Client) -> String {
         (tracking.is_some(), 't'),
         (tracking.is_some_and(|tracking| tracking.is_redirect_broken), 'R'),
         (tracking.is_some_and(|tracking| tracking.broadcast), 'B'),
+        (peer.path.is_some(), 'U'),
         (profile.no_evict, 'e'),
         (profile.no_touch, 'T'),
     ];
     let flags: String = flags.iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
     format!(
-        "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub={channels} \
+        "id={} addr={remote} laddr={local} fd={} name={} age={} idle={} flags={} db={} sub={channels} \
          psub={patterns} ssub={sharded} multi={queued} watch={} qbuf={input} qbuf-free=0 \
          argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem={output} tot-mem={} events=r cmd={} \
-         user=default redir={} resp={} lib-name={} lib-ver={} io-thread={}\n",
+         user={} redir={} resp={} lib-name={} lib-ver={} io-thread={}\n",
         client.address.id,
-        peer.remote,
-        peer.local,
         peer.descriptor,
         profile.name,
         seconds_since(cx, client.created),
@@ -97,6 +97,7 @@ fn describe(cx: &Context, client: &Client) -> String {
         profile.watched_keys,
         input + output + size_of::<Client>(),
         command.map_or("NULL", |id| Table::get().commands()[id].name),
+        profile.user_name(),
         redirection(tracking),
         profile.protocol as u8,
         profile.library,
@@ -147,7 +148,7 @@ fn kill(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let own_id = cx.session().client.address.id;
     let mut victims = cx.server.clients();
     if args.len() == 1 {
-        victims.retain(|client| client.peer.remote.to_string().as_bytes() == args.at(0));
+        victims.retain(|client| client.peer.addresses()[0].as_bytes() == args.at(0));
         if victims.is_empty() {
             return Err(Error::Plain("No such client"));
         }
@@ -158,16 +159,21 @@ fn kill(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         }
         reply.count(victims.len());
     }
-    for victim in victims {
-        if victim.address.id == own_id {
-            cx.session().closing = true;
+    victims.iter().for_each(|victim| cx.disconnect(victim));
+    Ok(())
+}
+
+impl Context<'_> {
+    /// The caller's own connection still gets its reply.
+    pub(crate) fn disconnect(&mut self, victim: &Client) {
+        if victim.address.id == self.session().client.address.id {
+            self.session().closing = true;
         } else {
-            cx.server.unregister(victim.address.id);
-            victim.profile().waiter.as_ref().inspect(|waiter| _ = waiter.claim(cx.server));
-            cx.outbox.push(Mail { to: victim.address, letter: Letter::Close });
+            self.server.unregister(victim.address.id);
+            victim.profile().waiter.as_ref().inspect(|waiter| _ = waiter.claim(self.server));
+            self.outbox.push(Mail { to: victim.address, letter: Letter::Close });
         }
     }
-    Ok(())
 }
 
 /// Returns whether the caller is to be spared.
@@ -186,9 +192,11 @@ fn apply_filters(cx: &Context, mut filters: Args, clients: &mut Vec<Arc<Client>>
                 return Err(Error::Plain("maxage is not an integer or out of range"));
             }
             (b"TYPE", _) => keep_type(clients, value)?,
-            (b"ADDR", _) => clients.retain(|c| c.peer.remote.to_string().as_bytes() == value),
-            (b"LADDR", _) => clients.retain(|c| c.peer.local.to_string().as_bytes() == value),
-            (b"USER", _) if value == b"default" => {}
+            (b"ADDR", _) => clients.retain(|c| c.peer.addresses()[0].as_bytes() == value),
+            (b"LADDR", _) => clients.retain(|c| c.peer.addresses()[1].as_bytes() == value),
+            (b"USER", _) if let Some(user) = cx.server.acl.find(value) => {
+                clients.retain(|client| client.profile().user_name() == &*user.name);
+            }
             (b"USER", _) => return Err(Error::Worded(format!("No such user '{}'", quoted(value)))),
             (b"SKIPME", _) if value.eq_ignore_ascii_case(b"yes") => skip_me = true,
             (b"SKIPME", _) if value.eq_ignore_ascii_case(b"no") => skip_me = false,

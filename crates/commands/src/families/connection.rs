@@ -1,11 +1,11 @@
 //! Opening, setting up and closing a connection.
 
 use potsherd_resp::{Protocol, parse_integer};
-use subtle::ConstantTimeEq;
 
 use super::client::client_name;
 use super::server::REDIS_VERSION;
 use crate::Session;
+use crate::acl::DEFAULT_USER;
 use crate::error::quoted;
 use crate::prelude::*;
 
@@ -24,7 +24,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("6.0.0", "[version [AUTH username password] [SETNAME name]]",
             "Chooses the protocol version, and describes the server."),
     Command::new("auth", -2, auth).session().with(BEFORE_AUTH)
-        .doc("1.0.0", "[username] password", "Proves that the client knows the password."),
+        .doc("1.0.0", "[username] password", "Logs in as a user, or as `default`."),
     Command::new("select", 2, select).anytime().fast().route(Route::Session)
         .doc("1.0.0", "index", "Chooses the database for later commands."),
     Command::new("reset", 1, reset).session().with(BEFORE_AUTH).with(ALWAYS_RUNS)
@@ -48,25 +48,16 @@ fn ping(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-fn log_in(cx: &mut Context, user: &[u8], password: &[u8]) -> Result {
-    let expected = cx.settings.requirepass.as_bytes();
-    if user != b"default" || !(expected.is_empty() || expected.ct_eq(password).into()) {
-        return Err(Error::WrongPassword);
-    }
-    cx.session().authenticated = true;
-    Ok(())
-}
-
 fn auth(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     match args.len() {
-        1 if cx.settings.requirepass.is_empty() => {
+        1 if cx.server.acl.default_user().needs_no_password => {
             return Err(Error::Plain(
                 "AUTH <password> called without any password configured for the default user. \
                  Are you sure your configuration is correct?",
             ));
         }
-        1 => log_in(cx, b"default", args.at(0))?,
-        2 => log_in(cx, args.at(0), args.at(1))?,
+        1 => cx.log_in(args, DEFAULT_USER.as_bytes(), args.at(0))?,
+        2 => cx.log_in(args, args.at(0), args.at(1))?,
         _ => return Err(Error::Syntax),
     }
     reply.ok();
@@ -95,11 +86,11 @@ fn hello(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         }
     }
     if let Some((user, password)) = credentials {
-        log_in(cx, user, password)?;
+        cx.log_in(args, user, password)?;
     }
-    let (settings, mode) = (cx.settings, cx.server.mode());
+    let mode = cx.server.mode();
     let session = cx.session();
-    if !session.is_authenticated(settings) {
+    if !session.is_authenticated() {
         return Err(Error::Coded(
             "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
              HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \
@@ -132,11 +123,12 @@ fn select(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn reset(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
-    let (server, settings) = (cx.server, cx.settings);
+    let server = cx.server;
     let session = cx.session();
     session.leave(server);
     session.client.profile().name.clear();
-    *session = Session::new(session.client.clone(), settings);
+    session.client.profile().user = None;
+    *session = Session::new(session.client.clone(), server);
     reply.status("RESET");
     Ok(())
 }

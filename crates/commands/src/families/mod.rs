@@ -18,6 +18,7 @@ mod strings;
 mod tracking;
 mod transactions;
 
+pub(crate) use client::describe as describe_client;
 pub use pause::Pause;
 pub(crate) use scripting::ScriptCache;
 pub use scripting::{LongRuns, Overseer, Source};

@@ -142,7 +142,7 @@ impl Session {
     }
 
     pub(crate) fn unsubscribe_from_all(&mut self, server: &Server) {
-        for topic in [Channel, Pattern, ShardChannel] {
+        for topic in Topic::ALL {
             while let Some(name) = self
                 .subscriptions
                 .as_ref()

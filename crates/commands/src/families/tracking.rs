@@ -229,6 +229,11 @@ impl Session {
             {
                 return None;
             }
+            // A prefix can cover keys whose very names the user has no right to.
+            if !notice.was_read && notice.name.as_ref().is_some_and(|key| !self.user.may_read(key))
+            {
+                return None;
+            }
             if let Some(id) = tracking.redirect {
                 notice.is_redirected = true;
                 let to = server.client(id).map(|target| target.address);

@@ -115,6 +115,10 @@ fn exec(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     reply.array(transaction.commands.len());
     for (command, range) in &transaction.commands {
         let args = transaction.args.part(range.clone(), hasher);
+        if let Err(error) = cx.authorize_at_exec(command, &args) {
+            cx.reject(command, error, reply);
+            continue;
+        }
         show_monitors(cx, command, &args);
         cx.call(command, &args, reply);
         (cx.db, cx.touch) = (cx.session().db, cx.session().touch);

@@ -18,6 +18,10 @@ pub(crate) enum Topic {
     ShardChannel,
 }
 
+impl Topic {
+    pub(crate) const ALL: [Self; 3] = [Self::Channel, Self::Pattern, Self::ShardChannel];
+}
+
 type Subscribers = HashMap<Arc<[u8]>, Vec<ClientAddress>>;
 
 /// By topic. Each list is in order of id.
@@ -36,6 +40,11 @@ pub(crate) struct Subscriptions {
 impl Subscriptions {
     pub(crate) fn is_empty(&self) -> bool {
         self.names.iter().all(BTreeSet::is_empty)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Topic, &[u8])> {
+        let of = |topic| self.names[topic as usize].iter().map(move |name| (topic, &**name));
+        Topic::ALL.into_iter().flat_map(of)
     }
 
     pub(crate) fn wants(&self, message: &Message) -> bool {
@@ -115,6 +124,15 @@ impl Channels {
             matching.for_each(|found| send(Topic::Pattern, found));
         }
         outbox.len() - before
+    }
+
+    /// `visit` gets the subscriber's id last.
+    pub(crate) fn for_each_subscription(&self, mut visit: impl FnMut(Topic, &[u8], u64)) {
+        for (topic, names) in Topic::ALL.into_iter().zip(&*self.read()) {
+            for (name, subscribers) in names {
+                subscribers.iter().for_each(|subscriber| visit(topic, name, subscriber.id));
+            }
+        }
     }
 
     pub(crate) fn names(&self, topic: Topic) -> Vec<Arc<[u8]>> {

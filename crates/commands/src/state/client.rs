@@ -1,14 +1,16 @@
 //! A connection as commands see it.
 
+use std::fmt;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use potsherd_keyspace::{Db, Waiter as _};
 use potsherd_resp::{Protocol, Reply};
-use potsherd_settings::Settings;
 
 use super::channels::Subscriptions;
+use crate::acl::{DEFAULT_USER, User};
 use crate::families::{Tracking, Watch};
 use crate::{ClientAddress, Letter, Mail, Server, Transaction, Waiter};
 
@@ -17,6 +19,29 @@ pub struct Peer {
     pub remote: SocketAddr,
     pub local: SocketAddr,
     pub descriptor: i32,
+    /// The Unix socket that it came by, if any. Both addresses are then the loopback one.
+    pub path: Option<&'static Path>,
+}
+
+impl Peer {
+    /// The remote and the local address, as CLIENT LIST gives them.
+    pub(crate) fn addresses(&self) -> [String; 2] {
+        let name = |address: SocketAddr| match self.path {
+            Some(path) => format!("{}:0", path.display()),
+            None => address.to_string(),
+        };
+        [self.remote, self.local].map(name)
+    }
+}
+
+/// As MONITOR gives it.
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path {
+            Some(path) => write!(f, "unix:{}", path.display()),
+            None => self.remote.fmt(f),
+        }
+    }
 }
 
 /// What other connections can learn about this one. Its own core keeps it up to date.
@@ -40,6 +65,8 @@ pub struct Client {
 #[derive(Clone, Default)]
 pub(crate) struct Profile {
     pub(crate) name: String,
+    /// As it was at login, if there has been one.
+    pub(crate) user: Option<Arc<User>>,
     pub(crate) library: String,
     pub(crate) library_version: String,
     pub(crate) db: Db,
@@ -55,6 +82,10 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
+    pub(crate) fn user_name(&self) -> &str {
+        self.user.as_ref().map_or(DEFAULT_USER, |user| &user.name)
+    }
+
     pub(crate) fn is_subscribed(&self) -> bool {
         self.subscriptions != [0; 3]
     }
@@ -105,6 +136,7 @@ pub struct Session {
     pub touch: bool,
     pub replies: ReplyMode,
     pub(crate) authenticated: bool,
+    pub user: Arc<User>,
     /// The connection ends once its replies are sent.
     pub closing: bool,
     pub transaction: Option<Box<Transaction>>,
@@ -116,14 +148,16 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(client: Arc<Client>, settings: &Settings) -> Self {
+    pub fn new(client: Arc<Client>, server: &Server) -> Self {
+        let user = server.acl.default_user();
         Self {
             client,
             db: 0,
             protocol: Protocol::Resp2,
             touch: true,
             replies: ReplyMode::On,
-            authenticated: settings.requirepass.is_empty(),
+            authenticated: user.is_open(),
+            user,
             closing: false,
             transaction: None,
             watch: None,
@@ -135,14 +169,15 @@ impl Session {
     }
 
     #[inline]
-    pub fn is_authenticated(&self, settings: &Settings) -> bool {
-        self.authenticated || settings.requirepass.is_empty()
+    pub fn is_authenticated(&self) -> bool {
+        self.authenticated || self.user.is_open()
     }
 
     /// Takes the session away for a batch that may pause. Mail waits for the batch to end.
     pub fn lend(&mut self) -> Self {
         Self {
             client: self.client.clone(),
+            user: self.user.clone(),
             transaction: self.transaction.take(),
             watch: self.watch.take(),
             subscriptions: self.subscriptions.take(),

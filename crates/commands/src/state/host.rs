@@ -1,4 +1,5 @@
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use potsherd_settings::Settings;
@@ -11,6 +12,11 @@ pub trait Host: Send + Sync {
     fn wake(&self, core: usize);
     /// False once the client has closed its side of this socket.
     fn is_connected(&self, descriptor: i32) -> bool;
+    fn read_file(&self, file: &Path) -> io::Result<Vec<u8>>;
+    /// All at once, so that a crash leaves the old content or the new.
+    fn replace_file(&self, file: &Path, content: &[u8]) -> io::Result<()>;
+    /// Reads the certificates again. If that fails, it logs why, and the old ones stay in use.
+    fn reload_tls(&self, settings: &Settings) -> bool;
     fn facts(&self) -> HostFacts;
     fn usage(&self) -> Usage;
     fn resident_bytes(&self) -> usize;

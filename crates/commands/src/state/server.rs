@@ -10,6 +10,7 @@ use super::channels::Channels;
 use super::command_stats::CommandSummary;
 use super::roster::Roster;
 use super::{Client, Counter, Counters, Host, Peer};
+use crate::acl::Acl;
 use crate::families::SlowLog;
 use crate::families::{LongRuns, ScriptCache};
 use crate::{ClientAddress, Command, Placement};
@@ -32,6 +33,7 @@ pub struct Server {
     pub overhead: CachePadded<AtomicUsize>,
     /// How many blocked clients wait for keys on more than one shard.
     pub spanning_waiters: CachePadded<AtomicUsize>,
+    pub acl: Acl,
     pub(crate) scripts: ScriptCache,
     pub long_runs: LongRuns,
     pub(crate) channels: Channels,
@@ -70,6 +72,7 @@ impl Server {
             prefixes: Roster::default(),
             paused_until: Default::default(),
             slow_log: Mutex::default(),
+            acl: Acl::new(&settings),
             scripts: ScriptCache::new(),
             long_runs: LongRuns::default(),
             settings: Mutex::new(Arc::new(settings)),

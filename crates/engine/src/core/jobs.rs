@@ -42,6 +42,7 @@ impl Runner<'_> {
             if !std::mem::replace(&mut is_set_up, true) {
                 (cx.client, cx.touch, cx.tracks_reads) =
                     (caller.client, caller.touch, caller.tracks_reads);
+                cx.user.clone_from(&caller.user);
             }
             (cx.db, cx.may_block) = (caller.db, job.may_block);
             let (bytes, hash) = (requests.bytes_of(job), job.is_keyed.then_some(job.hash));

@@ -41,6 +41,7 @@ impl Core<'_> {
             self.end_wait(slot);
         }
         let (engine, connection) = (self.worker.engine, &mut self.connections[slot]);
+        connection.session.catch_up(&engine.server);
         if connection.is_ending() {
             return;
         }

@@ -98,12 +98,12 @@ impl<'e> Core<'e> {
     /// Adds a connection, and returns the slot by which it is known.
     pub fn open(&mut self, peer: Peer) -> usize {
         self.worker.refresh();
-        let Worker { engine, index, now, ref settings, .. } = self.worker;
+        let Worker { engine, index, now, .. } = self.worker;
         let client =
             engine.server.register(index, self.connections.vacant_key(), peer, now.millis());
         self.worker.counters().add(Counter::Connections, 1);
         engine.server.client_bytes.fetch_add(CONNECTION_BYTES, Relaxed);
-        self.connections.insert(Connection::new(Session::new(client, settings)))
+        self.connections.insert(Connection::new(Session::new(client, &engine.server)))
     }
 
     #[inline]
@@ -113,7 +113,7 @@ impl<'e> Core<'e> {
         if connection.is_ending() {
             return;
         }
-        let limit = match connection.session.is_authenticated(settings) {
+        let limit = match connection.session.is_authenticated() {
             false if connection.is_congested => UNAUTHENTICATED_BACKLOG,
             _ => settings.client_query_buffer_limit as usize,
         };

@@ -56,7 +56,10 @@ impl Core<'_> {
         let Some(connection) = self.connections.get_mut(slot) else { return Stop::Abort };
         connection.is_ready = false;
         connection.note_activity(self.worker.now.millis());
+        connection.session.catch_up(&self.worker.engine.server);
         if !connection.can_run() {
+            // Catching up may have ended it.
+            self.attend(slot);
             return Stop::Abort;
         }
         let shards = self.worker.engine.server.placement.shards;

@@ -280,7 +280,11 @@ impl<'e> Worker<'e> {
         }
     }
 
-    fn context<'a>(&'a mut self, shards: &'a mut [Box<Shard>], now: Stamp) -> Context<'a> {
+    pub(crate) fn context<'a>(
+        &'a mut self,
+        shards: &'a mut [Box<Shard>],
+        now: Stamp,
+    ) -> Context<'a> {
         Context {
             shards,
             server: &self.engine.server,
@@ -291,6 +295,7 @@ impl<'e> Worker<'e> {
             overseer: self.overseer,
             command: &self.table.commands()[0],
             client: ClientAddress::default(),
+            user: None,
             may_block: false,
             tracks_reads: false,
             times_all: (0..1000).contains(&self.settings.slowlog_log_slower_than),

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod oversized;
+mod rights;
 mod route;
 mod screen;
 mod script;
@@ -138,7 +139,7 @@ impl Planner<'_, '_> {
     #[inline(always)]
     fn limits(&self) -> Limits {
         let settings = &self.worker.settings;
-        let authenticated = !self.is_screened || self.session.is_authenticated(settings);
+        let authenticated = !self.is_screened || self.session.is_authenticated();
         Limits { max_bulk: settings.proto_max_bulk_len as usize, authenticated }
     }
 
@@ -218,9 +219,12 @@ impl Planner<'_, '_> {
     #[inline(always)]
     fn take_command(&mut self, command: &'static Command, request: &Request) -> Flow {
         let args = request.spans.start + usize::from(command.name_len)..request.spans.end;
-        match self.is_screened {
-            true => self.take_screened(command, request, args),
-            false => self.accept(command, request, args),
+        if self.is_screened {
+            self.take_screened(command, request, args)
+        } else if self.has_right(command, request, args.clone()) {
+            self.accept(command, request, args)
+        } else {
+            Continue(())
         }
     }
 
@@ -318,6 +322,7 @@ impl Planner<'_, '_> {
         self.worker.run_directly(command, &args, self.session, &mut reply);
         if !command.flags.contains(Flags::MAY_REPLICATE) {
             self.session.publish();
+            self.session.catch_up(&self.worker.engine.server);
             self.is_screened = self.needs_screening();
         }
         let is_muted = match before {
@@ -365,7 +370,10 @@ impl Planner<'_, '_> {
         }
         let Session { ref client, db, protocol, touch, replies, .. } = *self.session;
         let pieces = self.first_piece..self.round.pieces.len();
+        let user =
+            self.round.requests.has_scripts.then(|| self.session.restricted_user()).flatten();
         self.round.requests.callers.push(Caller {
+            user,
             client: client.address,
             db,
             protocol,

@@ -11,7 +11,7 @@ impl Planner<'_, '_> {
     #[inline]
     pub(super) fn needs_screening(&self) -> bool {
         let (session, worker) = (&*self.session, &*self.worker);
-        !session.is_authenticated(&worker.settings)
+        !session.is_authenticated()
             || session.is_subscribed()
             || session.is_tracking()
             || worker.sees_long_scripts
@@ -67,15 +67,14 @@ impl Planner<'_, '_> {
         request: &Request,
         args: Range<usize>,
     ) -> ControlFlow<Stop, bool> {
-        let (flags, session) = (command.flags, &*self.session);
-
-        let refusal = if !session.is_authenticated(&self.worker.settings)
-            && !flags.contains(Flags::NO_AUTH)
-        {
+        let flags = command.flags;
+        let refusal = if !self.session.is_authenticated() && !flags.contains(Flags::NO_AUTH) {
             Error::NoAuth
-        } else if session.only_listens() && !flags.contains(Flags::WHILE_SUBSCRIBED) {
+        } else if !self.has_right(command, request, args.clone()) {
+            return Continue(false);
+        } else if self.session.only_listens() && !flags.contains(Flags::WHILE_SUBSCRIBED) {
             Error::Subscribed(command.name)
-        } else if session.is_monitor && flags.intersects(Flags::WRITE | Flags::READONLY) {
+        } else if self.session.is_monitor && flags.intersects(Flags::WRITE | Flags::READONLY) {
             Error::Plain("Replica can't interact with the keyspace")
         } else if self.is_paused_for(command, request, args.clone()) {
             return Break(Stop::Starved(0));

@@ -45,6 +45,7 @@ impl Planner<'_, '_> {
             return self.run_directly(exec, request, args);
         };
         let is_plain = !self.session.is_watching()
+            && self.has_rights_to(transaction)
             && transaction.commands.iter().all(|(command, args)| self.needs_no_loan(command, args));
         let memory = self.worker.limit.map_or(0, |_| transaction.memory);
         let is_script = |(command, _): &(&Command, _)| matches!(command.route, Route::Script(_));

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::io;
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
@@ -89,6 +91,18 @@ impl Host for World {
         true
     }
 
+    fn read_file(&self, _: &Path) -> io::Result<Vec<u8>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn replace_file(&self, _: &Path, _: &[u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn reload_tls(&self, _: &Settings) -> bool {
+        true
+    }
+
     fn facts(&self) -> HostFacts {
         HostFacts::default()
     }
@@ -114,7 +128,7 @@ impl Host for World {
 
 pub(super) fn connect(core: &mut Core) -> usize {
     let address = ([127, 0, 0, 1], 0).into();
-    core.open(Peer { remote: address, local: address, descriptor: 0 })
+    core.open(Peer { remote: address, local: address, descriptor: 0, path: None })
 }
 
 pub(super) fn encode(text: &str) -> Vec<u8> {

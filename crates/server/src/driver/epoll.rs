@@ -4,20 +4,20 @@ use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-use mio::net::TcpStream;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use potsherd_engine::{Core, Intent, Update};
 use potsherd_resp::Output;
 
 use super::{MAX_SLICES, Network, Sockets};
+use crate::link::Link;
 
 const BELL: Token = Token(usize::MAX);
 /// The most that is read from one connection in a turn.
 const READ_BYTES: usize = 256 << 10;
 
 pub(super) struct Socket {
-    stream: TcpStream,
+    link: Link,
     /// What is being sent, and how much of it has gone.
     outgoing: Option<(Output, usize)>,
     wants_input: bool,
@@ -27,6 +27,12 @@ pub(super) struct Socket {
     is_ending: bool,
     is_queued: bool,
     awaits_room: bool,
+}
+
+impl From<Socket> for Link {
+    fn from(socket: Socket) -> Self {
+        socket.link
+    }
 }
 
 pub(super) struct Epoll {
@@ -49,8 +55,8 @@ impl Epoll {
     }
 
     fn adopt_arrivals(&mut self, core: &mut Core) {
-        let new_socket = |stream| Socket {
-            stream: TcpStream::from_std(stream),
+        let new_socket = |link| Socket {
+            link,
             outgoing: None,
             wants_input: true,
             has_input: false,
@@ -59,8 +65,8 @@ impl Epoll {
             awaits_room: false,
         };
         while let Some(slot) = self.sockets.adopt(core, new_socket) {
-            let stream = &mut self.sockets[slot].stream;
-            if self.poll.registry().register(stream, Token(slot), Interest::READABLE).is_err() {
+            let source = &mut SourceFd(&self.sockets[slot].link.socket.as_raw_fd());
+            if self.poll.registry().register(source, Token(slot), Interest::READABLE).is_err() {
                 core.broken(slot);
             }
         }
@@ -72,11 +78,11 @@ impl Epoll {
         if !socket.wants_input || !std::mem::take(&mut socket.has_input) {
             return;
         }
-        match socket.stream.read(&mut self.buffer) {
+        match socket.link.socket.read(&mut self.buffer) {
             Ok(0) => core.input_ended(slot),
             Ok(len) => {
                 socket.has_input = len == READ_BYTES || socket.is_ending;
-                core.received(slot, &self.buffer[..len]);
+                socket.link.received(core, slot, &mut self.buffer[..len]);
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             Err(_) => core.broken(slot),
@@ -92,30 +98,29 @@ impl Socket {
     }
 
     fn flush(&mut self, core: &mut Core, slot: usize, poll: &Poll) {
-        let Some((output, sent)) = &mut self.outgoing else { return };
-        while *sent < output.len() {
+        while let Some((output, sent)) = &mut self.outgoing {
             let written = match output.contiguous() {
-                Some(bytes) => self.stream.write(&bytes[*sent..]),
+                Some(bytes) => self.link.socket.write(&bytes[*sent..]),
                 None => {
                     let slices: Vec<_> =
                         output.slices(*sent).take(MAX_SLICES).map(IoSlice::new).collect();
-                    self.stream.write_vectored(&slices)
+                    self.link.socket.write_vectored(&slices)
                 }
             };
             match written {
-                Ok(len) => *sent += len,
+                Ok(len) if *sent + len < output.len() => *sent += len,
+                Ok(_) => self.outgoing = self.link.sent(core, slot).map(|more| (more, 0)),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     // Few sockets ever fill, so the others are spared events about having room.
                     let both = Interest::READABLE | Interest::WRITABLE;
+                    let source = &mut SourceFd(&self.link.socket.as_raw_fd());
                     let is_watched = std::mem::replace(&mut self.awaits_room, true)
-                        || poll.registry().reregister(&mut self.stream, Token(slot), both).is_ok();
+                        || poll.registry().reregister(source, Token(slot), both).is_ok();
                     return if is_watched { core.congested(slot) } else { core.broken(slot) };
                 }
                 Err(_) => return core.broken(slot),
             }
         }
-        self.outgoing = None;
-        core.sent(slot);
     }
 }
 
@@ -129,7 +134,7 @@ impl Network for Epoll {
             let socket = &mut self.sockets[slot];
             socket.wants_input = intent == Intent::Read;
             socket.queue_for_reading(slot, &mut self.readable);
-            if let Some(output) = output {
+            if let Some(output) = output.and_then(|it| socket.link.send(core, slot, it)) {
                 socket.outgoing = Some((output, 0));
                 socket.flush(core, slot, &self.poll);
             }

@@ -6,7 +6,6 @@ mod executor;
 mod uring;
 
 use std::io;
-use std::net::TcpStream;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,7 +13,9 @@ use std::time::Duration;
 
 use potsherd_engine::{Chore, Core};
 
+use crate::admission::Arrival;
 use crate::host::{Door, Process};
+use crate::link::Link;
 
 /// The most slices of output that one system call sends.
 const MAX_SLICES: usize = 256;
@@ -101,11 +102,12 @@ impl<T> Sockets<T> {
     }
 
     /// Opens the next connection that the acceptor has sent, and returns its slot.
-    fn adopt(&mut self, core: &mut Core, state: impl FnOnce(TcpStream) -> T) -> Option<usize> {
-        let (stream, peer) = self.door().arrivals.try_recv().ok()?;
+    fn adopt(&mut self, core: &mut Core, state: impl FnOnce(Link) -> T) -> Option<usize> {
+        let Arrival { link, peer, input } = self.door().arrivals.try_recv().ok()?;
         let slot = core.open(peer);
         self.by_slot.resize_with(self.by_slot.len().max(slot + 1), || None);
-        self.by_slot[slot] = Some(state(stream));
+        link.opened(core, slot, &input);
+        self.by_slot[slot] = Some(state(link));
         Some(slot)
     }
 
@@ -113,10 +115,13 @@ impl<T> Sockets<T> {
         self.by_slot[slot].is_some()
     }
 
-    fn close(&mut self, core: &mut Core, slot: usize) {
+    fn close(&mut self, core: &mut Core, slot: usize)
+    where
+        T: Into<Link>,
+    {
         core.release(slot);
         self.door().connections.fetch_sub(1, Relaxed);
-        self.by_slot[slot] = None;
+        self.by_slot[slot].take().expect("the connection is open").into().close(&[]);
     }
 }
 

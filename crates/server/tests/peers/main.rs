@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acl;
 mod cluster;
 mod command_table;
 mod events;
@@ -12,6 +13,7 @@ mod lists_and_sorted_sets;
 mod random;
 mod tools;
 mod transcripts;
+mod transports;
 
 use potsherd_harness::Server;
 

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acl;
 mod admin;
 mod auth;
 mod bad_input;
@@ -23,8 +24,10 @@ mod overload;
 mod pubsub;
 mod scan;
 mod scripts;
+mod tls;
 mod tracking;
 mod transactions;
 mod transcripts;
+mod unix_socket;
 
 const MIB: u64 = 1 << 20;

@@ -79,6 +79,9 @@ impl<'a, 'c> Calls<'a, 'c> {
         let first = spans.first().filter(|_| command.has_one_key);
         let first_hash = first.map(|span| placement.hasher.hash(span.of(&request.bytes)));
         let args = Args::new(&request.bytes, spans, &placement.hasher, first_hash);
+        self.cx
+            .authorize_in_script(command, &args)
+            .inspect_err(|_| self.cx.counters.of(command).count_rejection())?;
         self.slots.iter_mut().try_for_each(|slots| slots.admit(command, &args))?;
         if self.cx.shards.len() < placement.shards && !self.has_shards_for(command, &args) {
             return Err(Error::Plain("Script attempted to access a key that it did not declare"));
@@ -153,7 +156,11 @@ impl Host for Calls<'_, '_> {
 
     fn permits(&mut self, request: &Request) -> std::result::Result<bool, String> {
         let refusal = match Table::get().resolve(&request.bytes, &request.spans) {
-            Ok(_) => return Ok(true),
+            Ok(command) => {
+                let spans = &request.spans[command.name_len.into()..];
+                let args = Args::new(&request.bytes, spans, &self.cx.server.placement.hasher, None);
+                return Ok(self.cx.user.iter().all(|user| user.denial(command, &args).is_none()));
+            }
             Err(Error::Arity(_)) => "Wrong number of args for redis.acl_check_cmd()",
             Err(_) => "Invalid command passed to redis.acl_check_cmd()",
         };

@@ -1,6 +1,7 @@
 //! CONFIG: reading and changing settings at run time.
 
 use potsherd_keyspace::Stats;
+use potsherd_settings::{ChangeError, Settings};
 
 use super::help;
 use crate::glob;
@@ -48,7 +49,9 @@ fn set(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     let changes: Vec<_> = args.iter().step_by(2).zip(args.iter().skip(1).step_by(2)).collect();
     let changed = cx.server.settings().with_changes(&changes);
-    cx.configure(changed.map_err(|error| Error::Worded(error.to_string()))?)?;
+    let settings = changed.map_err(|error| Error::Worded(error.to_string()))?;
+    apply_credentials(cx, &changes, &settings)?;
+    cx.configure(settings)?;
     reply.ok();
     Ok(())
 }
@@ -61,6 +64,22 @@ impl Context<'_> {
         self.server.replace_settings(settings);
         Ok(())
     }
+}
+
+/// A setting that is given its present value counts too: its file, or the user, may have changed.
+fn apply_credentials(cx: &Context, changes: &[(&[u8], &[u8])], settings: &Settings) -> Result {
+    let names = changes.iter().map(|(name, _)| String::from_utf8_lossy(name).to_lowercase());
+    if let Some(name) = names.clone().find(|name| name.starts_with("tls-"))
+        && !cx.server.host.reload_tls(settings)
+    {
+        return Err(Error::worded(ChangeError::Tls(name)));
+    }
+    let stays_empty =
+        settings.requirepass.is_empty() && cx.server.settings().requirepass.is_empty();
+    if names.clone().any(|name| name == "requirepass") && !stays_empty {
+        cx.server.acl.require_password(&settings.requirepass);
+    }
+    Ok(())
 }
 
 fn rewrite(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {

@@ -90,7 +90,8 @@ fn server(cx: &Context, page: &mut Page) {
     page.state("multiplexing_api", facts.driver);
     page.aside("process_id", facts.process_id);
     page.field("run_id", &cx.server.run_id);
-    page.field("tcp_port", cx.settings.port);
+    let port = if cx.settings.port == 0 { cx.settings.tls_port } else { cx.settings.port };
+    page.field("tcp_port", port);
     page.aside("server_time_usec", cx.server.host.now().as_micros());
     page.field("uptime_in_seconds", uptime);
     page.aside("uptime_in_days", uptime / 86_400);
@@ -163,6 +164,10 @@ fn stats(cx: &Context, page: &mut Page) {
         ("evicted_clients", Counter::EvictedClients),
         ("evicted_scripts", Counter::EvictedScripts),
         ("total_error_replies", Counter::Errors),
+        ("acl_access_denied_auth", Counter::DeniedLogins),
+        ("acl_access_denied_cmd", Counter::DeniedCommands),
+        ("acl_access_denied_key", Counter::DeniedKeys),
+        ("acl_access_denied_channel", Counter::DeniedChannels),
         ("client_query_buffer_limit_disconnections", Counter::QueryLimitDisconnections),
         ("client_output_buffer_limit_disconnections", Counter::OutputLimitDisconnections),
     ] {

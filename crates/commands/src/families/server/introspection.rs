@@ -24,6 +24,8 @@ pub(super) const COMMANDS: &[Command] = &[
             "Lists the commands' names."),
     row("command|getkeys", -3, getkeys)
         .doc("2.8.13", "command [argument...]", "Picks out the keys among a command's arguments."),
+    row("command|getkeysandflags", -3, getkeysandflags)
+        .doc("7.0.0", "command [argument...]", "Gives a command's keys, and what it does to each."),
     row("command|docs", -2, docs::docs).tips(UNORDERED)
         .doc("7.0.0", "[name...]", "Gives commands' summaries and syntax."),
     help("command|help").acl(Categories::CONNECTION),
@@ -44,7 +46,7 @@ fn list(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         match &*args.word(1) {
             b"MODULE" => commands.clear(),
             b"ACLCAT" => {
-                let category = Categories::from_name(&value.to_uppercase());
+                let category = Categories::named(args.at(2));
                 commands.retain(|c| category.is_some_and(|wanted| c.categories.contains(wanted)));
             }
             b"PATTERN" => {
@@ -59,15 +61,9 @@ fn list(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-fn getkeys(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let table = Table::get();
-    let command = match (table.find(args.at(0)), args.get(1)) {
-        (Some(parent), Some(child)) if parent.has_subcommands => {
-            table.find(&[args.at(0), child].join(&b'|'))
-        }
-        (command, _) => command.filter(|command| command.name_len == 1),
-    };
-    let command = command.ok_or(Error::Plain("Invalid command specified"))?;
+/// The keys of the request in `args`, each with what is done to it.
+fn keys_of<'a>(args: &Args<'a>) -> Result<Vec<(&'a [u8], KeyUse)>> {
+    let command = Table::get().named_by(args).ok_or(Error::Plain("Invalid command specified"))?;
     if command.keys.iter().all(|spec| spec.usage.contains(KeyUse::NOT_KEY)) {
         return Err(Error::Plain("The command has no key arguments"));
     }
@@ -75,12 +71,33 @@ fn getkeys(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         return Err(Error::Plain("Invalid number of arguments specified for command"));
     }
     let args = args.skip(command.name_len.into());
-    let keys: Vec<_> = command.key_indexes(&args).into_iter().flatten().collect();
+    let of_spec = |spec: &KeySpec| {
+        let usage = spec.usage_with(&args);
+        Some(spec.indexes(&args, command.name_len)?.map(move |index| (args.at(index), usage)))
+    };
+    let by_spec: Option<Vec<_>> = command.keys.iter().map(of_spec).collect();
+    let keys: Vec<_> = by_spec.into_iter().flatten().flatten().collect();
     if keys.is_empty() && !command.flags.contains(Flags::NO_MANDATORY_KEYS) {
         return Err(Error::Plain("Invalid arguments specified for command"));
     }
+    Ok(keys)
+}
+
+fn getkeys(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let keys = keys_of(args)?;
     reply.array(keys.len());
-    keys.iter().for_each(|index| reply.bulk(args.at(*index)));
+    keys.iter().for_each(|(key, _)| reply.bulk(key));
+    Ok(())
+}
+
+fn getkeysandflags(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let keys = keys_of(args)?;
+    reply.array(keys.len());
+    for (key, usage) in keys {
+        reply.array(2);
+        reply.bulk(key);
+        describe_usage(usage, reply);
+    }
     Ok(())
 }
 
@@ -157,11 +174,15 @@ fn fixed_key_range(command: &Command) -> [i64; 3] {
     ranges.reduce(|[first, _, step], [_, last, _]| [first, last, step]).unwrap_or_default()
 }
 
+fn describe_usage(usage: KeyUse, reply: &mut Reply) {
+    let spell = |name: &str| if name.len() == 2 { name.to_owned() } else { name.to_lowercase() };
+    reply_names(reply, usage.iter_names().map(|(name, _)| spell(name)));
+}
+
 fn describe_keys(spec: &KeySpec, reply: &mut Reply) {
     reply.map(3);
     reply.bulk("flags");
-    let spell = |name: &str| if name.len() == 2 { name.to_owned() } else { name.to_lowercase() };
-    reply_names(reply, spec.usage.iter_names().map(|(name, _)| spell(name)));
+    describe_usage(spec.usage, reply);
     describe_search(reply, "begin_search", "index", &[("index", spec.start.into())]);
     let step = ("keystep", spec.step() as i64);
     let (kind, fields) = match spec.extent {

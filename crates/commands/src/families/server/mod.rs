@@ -1,5 +1,6 @@
 //! Commands about the server as a whole.
 
+mod acl;
 mod admin;
 mod config;
 mod docs;
@@ -24,6 +25,7 @@ use crate::prelude::*;
 pub(super) const REDIS_VERSION: &str = "7.4.0";
 
 pub(super) const FILES: &[&[Command]] = &[
+    acl::COMMANDS,
     admin::COMMANDS,
     config::COMMANDS,
     info::COMMANDS,

@@ -38,7 +38,8 @@ pub(super) fn shown_words<'a>(
             .is_some_and(|at| args.at(at).eq_ignore_ascii_case(word.as_bytes()))
     };
     let is_secret = move |index| match name {
-        "auth" => true,
+        "auth" | "acl|setuser" | "acl|getuser" | "acl|deluser" => true,
+        "acl|dryrun" => index > 1,
         "hello" => follows(index, 1, "auth") || follows(index, 2, "auth"),
         "config|set" => index > 0 && Settings::is_secret(args.at(index - 1)),
         _ => false,
@@ -60,7 +61,7 @@ impl Session {
         outbox: &mut Vec<Mail>,
     ) {
         if server.is_monitored() {
-            server.show_monitors((self.db, &self.client.peer.remote), command, args, outbox);
+            server.show_monitors((self.db, &self.client.peer), command, args, outbox);
         }
     }
 }

@@ -106,7 +106,7 @@ impl Context<'_> {
             words[MAX_WORDS - 1] = format!("... ({hidden} more arguments)").into_bytes();
         }
         let client = self.server.client(self.client.id);
-        let client = client.map(|c| [c.peer.remote.to_string(), c.profile().name.clone()]);
+        let client = client.map(|c| [c.peer.addresses()[0].clone(), c.profile().name.clone()]);
         let mut log = self.server.slow_log();
         let (id, unix_seconds, client) = (log.next_id, self.now / 1000, client.unwrap_or_default());
         log.next_id += 1;

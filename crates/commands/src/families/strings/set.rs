@@ -3,6 +3,7 @@
 use potsherd_resp::parse_integer;
 
 use super::{is_string, reply_value, string};
+use crate::args::Word;
 use crate::deadline::TimeForm;
 use crate::prelude::*;
 
@@ -11,7 +12,7 @@ const OVERWRITES: &[KeySpec] = &[KeySpec::first(KeyUse::OVERWRITES)];
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("set", -3, set).stores()
-        .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES.union(KeyUse::VARIABLE_FLAGS))])
+        .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES).varying(set_usage)])
         .doc("1.0.0",
             "key value [NX | XX | IFEQ expected | IFNE unexpected] [GET] [EX seconds \
              | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds | KEEPTTL]",
@@ -39,10 +40,28 @@ pub(super) const COMMANDS: &[Command] = &[
              | EXAT unix-time-seconds | PXAT unix-time-milliseconds | KEEPTTL]",
             "Stores several strings with one deadline, all or none."),
     Command::new("delex", -2, delex).writes().fast()
-        .keys(&[KeySpec::first(KeyUse::DELETES.union(KeyUse::VARIABLE_FLAGS))])
+        .keys(&[KeySpec::first(KeyUse::DELETES).varying(delex_usage)])
         .doc("8.4.0", "key [IFEQ expected | IFNE unexpected]",
             "Removes a key, if its string meets the condition."),
 ];
+
+fn has_comparison(options: Args) -> bool {
+    options.iter().any(|word| matches!(&*Word::new(word), b"IFEQ" | b"IFNE"))
+}
+
+fn set_usage(args: &Args) -> KeyUse {
+    match args.skip(2) {
+        options if options.iter().any(|word| word.eq_ignore_ascii_case(b"GET")) => {
+            KeyUse::READS_AND_UPDATES
+        }
+        options if has_comparison(options) => KeyUse::UPDATES,
+        _ => KeyUse::OVERWRITES,
+    }
+}
+
+fn delex_usage(args: &Args) -> KeyUse {
+    if has_comparison(args.skip(1)) { KeyUse::DELETES } else { KeyUse::REMOVES }
+}
 
 #[derive(Clone, Copy, Default)]
 enum Lifetime {

@@ -52,9 +52,9 @@ impl Buffers {
     ///
     /// `id` and `len` must come from one completion, which is consumed only once.
     #[inline]
-    pub(super) unsafe fn consume(&mut self, id: u16, len: usize, read: impl FnOnce(&[u8])) {
+    pub(super) unsafe fn consume(&mut self, id: u16, len: usize, read: impl FnOnce(&mut [u8])) {
         // SAFETY: the kernel wrote these bytes, and leaves the buffer alone until it is provided.
-        read(unsafe { std::slice::from_raw_parts(self.address(id), len) });
+        read(unsafe { std::slice::from_raw_parts_mut(self.address(id), len) });
         self.provide(id);
     }
 
@@ -72,7 +72,7 @@ impl Buffers {
         unsafe { BufRingEntry::publish_tail(entries, self.tail) };
     }
 
-    fn address(&self, id: u16) -> *const u8 {
-        self.memory.as_ptr().wrapping_add(usize::from(id) * BYTES)
+    fn address(&self, id: u16) -> *mut u8 {
+        self.memory.as_mut_ptr().wrapping_add(usize::from(id) * BYTES)
     }
 }

@@ -9,7 +9,6 @@ mod outgoing;
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
@@ -18,6 +17,7 @@ use io_uring::{IoUring, cqueue, opcode, squeue};
 use potsherd_engine::{Core, Intent, Update};
 
 use super::{Network, Sockets};
+use crate::link::Link;
 use buffers::Buffers;
 use outgoing::Outgoing;
 
@@ -40,7 +40,7 @@ enum Receiving {
 }
 
 pub(super) struct Socket {
-    stream: TcpStream,
+    link: Link,
     intent: Intent,
     receiving: Receiving,
     outgoing: Option<Outgoing>,
@@ -48,7 +48,13 @@ pub(super) struct Socket {
 
 impl Socket {
     fn descriptor(&self) -> Fd {
-        Fd(self.stream.as_raw_fd())
+        Fd(self.link.socket.as_raw_fd())
+    }
+}
+
+impl From<Socket> for Link {
+    fn from(socket: Socket) -> Self {
+        socket.link
     }
 }
 
@@ -157,9 +163,9 @@ impl Uring {
     fn on_receive(&mut self, core: &mut Core, slot: usize, completion: &cqueue::Entry) {
         let result = completion.result();
         if let Some(id) = cqueue::buffer_select(completion.flags()) {
-            let len = result.max(0) as usize;
+            let (len, link) = (result.max(0) as usize, &mut self.sockets[slot].link);
             // SAFETY: both come from this completion, which is handled once.
-            unsafe { self.buffers.consume(id, len, |bytes| core.received(slot, bytes)) };
+            unsafe { self.buffers.consume(id, len, |bytes| link.received(core, slot, bytes)) };
         }
         if cqueue::more(completion.flags()) {
             return;
@@ -179,7 +185,10 @@ impl Uring {
         let outgoing = socket.outgoing.as_mut().expect("a send was running");
         match usize::try_from(result) {
             _ if socket.intent == Intent::Close => core.broken(slot),
-            Ok(len) if outgoing.advance(len) => core.sent(slot),
+            Ok(len) if outgoing.advance(len) => {
+                socket.outgoing = socket.link.sent(core, slot).map(Outgoing::new);
+                return self.start_send(slot, false);
+            }
             Ok(_) => return self.start_send(slot, false),
             Err(_) if -result == libc::EAGAIN => {
                 core.congested(slot);
@@ -192,12 +201,8 @@ impl Uring {
 
     fn on_bell(&mut self, core: &mut Core, completion: &cqueue::Entry) {
         self.is_bell_armed = cqueue::more(completion.flags());
-        let new_socket = |stream| Socket {
-            stream,
-            intent: Intent::Read,
-            receiving: Receiving::No,
-            outgoing: None,
-        };
+        let new_socket =
+            |link| Socket { link, intent: Intent::Read, receiving: Receiving::No, outgoing: None };
         while let Some(slot) = self.sockets.adopt(core, new_socket) {
             self.follow_intent(core, slot);
         }
@@ -207,9 +212,10 @@ impl Uring {
 impl Network for Uring {
     fn send(&mut self, core: &mut Core) {
         while let Some(Update { slot, output, intent }) = core.next_update() {
-            self.sockets[slot].intent = intent;
-            if let Some(output) = output {
-                self.sockets[slot].outgoing = Some(Outgoing::new(output));
+            let socket = &mut self.sockets[slot];
+            socket.intent = intent;
+            if let Some(output) = output.and_then(|it| socket.link.send(core, slot, it)) {
+                socket.outgoing = Some(Outgoing::new(output));
                 self.start_send(slot, false);
             }
             self.follow_intent(core, slot);

@@ -1,0 +1,63 @@
+//! Checks commands against the rights of their connection's user.
+
+use std::ops::Range;
+
+use potsherd_commands::{Args, Command, Denial, Route, Transaction};
+
+use super::{Planner, Request};
+
+impl Planner<'_, '_> {
+    /// If not, the command has been answered.
+    #[inline(always)]
+    pub(super) fn has_right(
+        &mut self,
+        command: &'static Command,
+        request: &Request,
+        args: Range<usize>,
+    ) -> bool {
+        !self.session.user.is_restricted() || self.check_right(command, request, args)
+    }
+
+    #[inline(never)]
+    fn check_right(
+        &mut self,
+        command: &'static Command,
+        request: &Request,
+        args: Range<usize>,
+    ) -> bool {
+        let spans = &self.round.requests.spans[args.clone()];
+        let view = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        let denial = self.session.user.denial(command, &view);
+        denial.map(|denial| self.deny(command, request, args, denial)).is_none()
+    }
+
+    #[cold]
+    fn deny(
+        &mut self,
+        command: &'static Command,
+        request: &Request,
+        args: Range<usize>,
+        denial: Denial,
+    ) {
+        self.last_command = Some(command);
+        self.note_command(command);
+        let spans = &self.round.requests.spans[args];
+        let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        let mut cx = self.worker.context(&mut [], self.worker.now);
+        cx.client = self.session.client.address;
+        let error = cx.deny(&self.session.user, (command, &args), denial, self.session.occasion());
+        match command.route {
+            Route::Exec => self.refuse_exec(error),
+            _ => self.reject(command, error),
+        }
+    }
+
+    /// Whether every queued command is still allowed. If not, EXEC refuses them one by one.
+    pub(super) fn has_rights_to(&self, Transaction { args, commands, .. }: &Transaction) -> bool {
+        let (user, hasher) = (&self.session.user, &self.placement.hasher);
+        !user.is_restricted()
+            || commands.iter().all(|(command, range)| {
+                user.denial(command, &args.part(range.clone(), hasher)).is_none()
+            })
+    }
+}

@@ -1,0 +1,73 @@
+//! A client's socket, with or without TLS, as both drivers use it.
+
+use std::io::Write;
+
+use potsherd_engine::Core;
+use potsherd_resp::Output;
+use socket2::Socket;
+use tracing::debug;
+
+use crate::tls::Session;
+
+pub(crate) struct Link {
+    pub(crate) socket: Socket,
+    tls: Option<Box<Session>>,
+}
+
+impl Link {
+    pub(crate) fn new(socket: Socket, tls: Option<Box<Session>>) -> Self {
+        Self { socket, tls }
+    }
+
+    /// Gives the core what came with the end of the handshake.
+    pub(crate) fn opened(&self, core: &mut Core, slot: usize, input: &[u8]) {
+        if !input.is_empty() {
+            core.received(slot, input);
+        }
+        if self.tls.as_ref().is_some_and(|tls| tls.has_peer_closed()) {
+            core.input_ended(slot);
+        }
+    }
+
+    /// Gives the core what the socket has received.
+    #[inline]
+    pub(crate) fn received(&mut self, core: &mut Core, slot: usize, bytes: &mut [u8]) {
+        let Some(tls) = &mut self.tls else { return core.received(slot, bytes) };
+        match tls.receive(bytes, |content| core.received(slot, content)) {
+            Ok(()) if tls.has_peer_closed() => core.input_ended(slot),
+            Ok(()) => {}
+            Err(error) => fail(core, slot, &error),
+        }
+    }
+
+    /// Takes the core's output, and gives the first of what the socket is to send.
+    #[inline]
+    pub(crate) fn send(&mut self, core: &mut Core, slot: usize, output: Output) -> Option<Output> {
+        let Some(tls) = &mut self.tls else { return Some(output) };
+        tls.begin_sending(output);
+        self.sent(core, slot)
+    }
+
+    /// The socket has sent all that it was given. Gives it more, or tells the core.
+    #[inline]
+    pub(crate) fn sent(&mut self, core: &mut Core, slot: usize) -> Option<Output> {
+        match self.tls.as_mut().map_or(Ok(None), |tls| tls.next_piece()) {
+            Ok(Some(piece)) => return Some(piece),
+            Ok(None) => core.sent(slot),
+            Err(error) => fail(core, slot, &error),
+        }
+        None
+    }
+
+    /// Closes it, with whatever of its last words fits in the socket.
+    pub(crate) fn close(mut self, last_words: &[u8]) {
+        let bytes = self.tls.as_mut().map_or(last_words, |tls| tls.last_records(last_words));
+        let _ = self.socket.write_all(bytes);
+    }
+}
+
+#[cold]
+fn fail(core: &mut Core, slot: usize, error: &dyn std::error::Error) {
+    debug!(%error, "a TLS connection failed");
+    core.broken(slot);
+}
