@@ -1,9 +1,9 @@
 # Source this from the project's root. It puts Redis 8.8, pytest and ruff on PATH, and first
 # installs whatever is missing: under target/tools, and Node's clients in tests/node. It needs
-# Python 3, Node.js 20 with npm, and micromamba unless Redis 8.8 is on PATH already.
+# Python 3, Node.js 20 with npm, and micromamba unless the servers are on PATH already.
 
 tools=$PWD/target/tools
-export PATH=$tools/python/bin:$tools/redis/bin:$PATH
+export PATH=$tools/python/bin:$tools/redis/bin:$tools/peers:$PATH
 
 if [[ $(redis-server --version 2>/dev/null) != "Redis server v=8.8."* ]]; then
     if ! command -v micromamba >/dev/null; then
@@ -13,6 +13,16 @@ if [[ $(redis-server --version 2>/dev/null) != "Redis server v=8.8."* ]]; then
     micromamba create --yes --quiet --prefix "$tools/redis" --channel conda-forge redis-server=8.8
     hash -r
 fi
+
+# The other servers whose snapshots must load, each on PATH under its version.
+for peer in redis-server-6.2 redis-server-7.4 valkey-server-9.1; do
+    if ! command -v "$peer" >/dev/null; then
+        micromamba create --yes --quiet --prefix "$tools/$peer" --channel conda-forge \
+            "${peer%-*}=${peer##*-}"
+        mkdir --parents "$tools/peers"
+        ln --symbolic --force "$tools/$peer/bin/${peer%-*}" "$tools/peers/$peer"
+    fi
+done
 
 if ! cmp --silent tests/python/requirements.txt "$tools/python/requirements.txt"; then
     python3 -m venv --clear "$tools/python"

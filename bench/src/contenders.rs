@@ -1,6 +1,7 @@
 //! Finds or builds the servers, and starts them.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -110,9 +111,14 @@ impl Contender {
     }
 
     pub(crate) fn start(&self, placement: &Placement) -> Result<Running> {
+        self.start_with(placement, &[])
+    }
+
+    pub(crate) fn start_with(&self, placement: &Placement, args: &[&OsStr]) -> Result<Running> {
         let name = self.product.name();
         let mut builder = Server::builder(&self.program)
             .cpus(&placement.server_cpus)
+            .args(args)
             .transport(self.transport.clone());
         if self.product == Product::Potsherd {
             builder = builder.args(placement.potsherd_args);

@@ -27,6 +27,8 @@ pub(crate) enum Suite {
     CollectionMemory,
     /// The longest wait of another client while a huge set is deleted
     Pauses,
+    /// The time to save and to load a snapshot, and BGSAVE's memory and pauses under writes
+    Snapshots,
     /// A lock's and a rate limiter's script, at one shard and at two
     Scripts,
     /// MULTI with ten SETs, at one shard and at two
@@ -133,6 +135,10 @@ pub struct Options {
     #[arg(long, help_heading = "Collections", value_name = "MEMBERS")]
     #[arg(default_value_t = 10_000_000, value_parser = key_count())]
     pub(crate) huge_set: u32,
+
+    /// Keys in the snapshots suite, each with a value of 100 B
+    #[arg(long, help_heading = "Load", default_value_t = 3_000_000, value_parser = key_count())]
+    pub(crate) snapshot_keys: u32,
 
     /// Value sizes that the memory suite averages over
     #[arg(long, help_heading = "Memory sweep", value_name = "SIZES", value_delimiter = ',')]

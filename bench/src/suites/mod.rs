@@ -7,6 +7,7 @@ mod pauses;
 mod pubsub;
 mod scripts;
 mod security;
+mod snapshots;
 mod speed;
 mod transactions;
 
@@ -36,6 +37,7 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Acl => security::acl(&contenders, options)?,
             Suite::Idle => security::idle(&contenders, options)?,
             Suite::Pubsub => pubsub::run(&contenders, options)?,
+            Suite::Snapshots => snapshots::run(&contenders, options)?,
             Suite::Pauses => pauses::run(&contenders, options)?,
         }
     }

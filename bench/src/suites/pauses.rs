@@ -76,14 +76,14 @@ fn longest_pause(server: &Server, deletion: &[&str], members: u32) -> Result<Dur
     Ok(longest)
 }
 
-struct Reading {
-    cpu: Duration,
+pub(super) struct Reading {
+    pub(super) cpu: Duration,
     used_memory: f64,
 }
 
 impl Reading {
     /// The server reads its own clock: from outside, that of a running process lags by a tick.
-    fn take(client: &mut Client) -> Result<Self> {
+    pub(super) fn take(client: &mut Client) -> Result<Self> {
         let info = client.call(["INFO", "cpu", "memory"])?;
         let number = |name: &str| -> Result<f64> {
             let mut lines = info.as_str().unwrap_or_default().lines();

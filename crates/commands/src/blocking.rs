@@ -57,6 +57,10 @@ impl Waiter {
         is_first
     }
 
+    pub(crate) fn core(&self) -> usize {
+        self.client.core
+    }
+
     /// Ends the wait as a timeout does, or with an error, unless it has already ended.
     pub fn give_up(&self, server: &Server, error: Option<Error>) -> Option<Mail> {
         self.answer(server, |reply| match error {

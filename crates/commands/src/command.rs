@@ -29,6 +29,7 @@ bitflags::bitflags! {
         const FAST = 1 << 11;
         const NO_AUTH = 1 << 12;
         const NO_MANDATORY_KEYS = 1 << 13;
+        const NO_ASYNC_LOADING = 1 << 31;
         const NO_MULTI = 1 << 14;
         const MOVABLEKEYS = 1 << 15;
         const ALLOW_BUSY = 1 << 16;

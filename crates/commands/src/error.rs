@@ -47,6 +47,16 @@ pub enum Error {
     NoPermission(String),
     #[error("ERR Protocol error: {0}")]
     Protocol(#[from] potsherd_resp::ProtocolError),
+    #[error("LOADING Redis is loading the dataset in memory")]
+    Loading,
+    #[error(
+        "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to persist to \
+         disk. Commands that may modify the data set are disabled, because this instance is \
+         configured to report errors during writes if RDB snapshotting fails \
+         (stop-writes-on-bgsave-error option). Please check the Redis logs for details about the \
+         RDB error."
+    )]
+    CannotSave,
     #[error("NOSCRIPT No matching script. Please use EVAL.")]
     NoScript,
     #[error(

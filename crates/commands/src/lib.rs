@@ -18,6 +18,7 @@ mod glob;
 mod key_spec;
 mod long_double;
 mod news;
+mod persistence;
 mod placement;
 mod state;
 mod table;
@@ -32,6 +33,7 @@ pub use error::Error;
 pub use families::Pause;
 pub use families::{LongRuns, Overseer, Source, Transaction};
 pub use families::{Page, as_metrics};
+pub use persistence::{Asker, LoadProgress, SaveRequest, Sink, Snapshot, SnapshotError};
 pub use placement::Placement;
 pub use potsherd_keyspace::ClientAddress;
 pub use state::{

@@ -8,15 +8,17 @@
 mod budget;
 mod connection;
 mod core;
+mod loading;
 mod plan;
 mod round;
 mod router;
+mod saving;
 #[cfg(test)]
 mod simulation;
 mod stitch;
 mod sync;
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use potsherd_commands::{Host, Placement, Server};
 use potsherd_keyspace::Shard;
@@ -25,6 +27,7 @@ use potsherd_store::KeyHasher;
 
 pub use crate::connection::Intent;
 pub use crate::core::{Chore, Core, Update};
+pub use crate::loading::{LoadError, Loaded, Loading, Origin};
 use crate::{budget::Budget, router::Router};
 
 /// What the cores share.
@@ -32,6 +35,8 @@ pub struct Engine {
     pub server: Server,
     router: Router,
     budget: Budget,
+    /// Held by whoever is loading a snapshot.
+    loader: Mutex<()>,
     this: Weak<Self>,
 }
 
@@ -49,6 +54,7 @@ impl Engine {
             router,
             budget: Budget::new(count),
             server: Server::new(host, placement, settings),
+            loader: Mutex::default(),
             this: this.clone(),
         })
     }

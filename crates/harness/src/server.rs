@@ -220,6 +220,16 @@ impl Server {
         memory_field(self.pid(), "smaps_rollup", "Rss")
     }
 
+    /// The memory of the server and of any children that it has forked, with shared pages once.
+    pub fn family_bytes(&self) -> Result<u64> {
+        let pid = self.pid();
+        let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"))?;
+        let share = |pid| memory_field(pid, "smaps_rollup", "Pss");
+        // A child may end at any moment. Its pages then count for the server, which is read last.
+        let children: u64 = children.split(' ').flat_map(str::parse).flat_map(share).sum();
+        Ok(children + share(pid)?)
+    }
+
     pub fn peak_resident_bytes(&self) -> Result<u64> {
         memory_field(self.pid(), "status", "VmHWM")
     }

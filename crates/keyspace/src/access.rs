@@ -8,6 +8,7 @@
 //!
 //! The first bits tell which, so that after a change of policy no record is misread.
 
+use potsherd_rdb::Usage;
 use potsherd_settings::{Policy, Settings};
 use potsherd_store::ACCESS_BITS;
 
@@ -109,6 +110,26 @@ impl Access {
     #[cold]
     pub(crate) fn standing_of(&self, record: u32, stamp: u32) -> Standing {
         Standing { level: self.frequency(record).saturating_sub(FIRST_COUNT).min(3), stamp }
+    }
+
+    /// What a snapshot keeps of a record.
+    pub fn usage(&self, record: u32) -> Usage {
+        match Standing::of(record) {
+            _ if !self.counts_frequency() => Usage::IdleSeconds(self.idle_seconds(record).into()),
+            Some(standing) => Usage::Frequency(FIRST_COUNT + standing.level),
+            None => Usage::Frequency(self.frequency(record)),
+        }
+    }
+
+    /// The record for a key that comes from a snapshot, if the policy can use what it says.
+    pub(crate) fn record_for(&self, usage: Usage) -> Option<u32> {
+        match (usage, self.counts_frequency()) {
+            (Usage::Frequency(count), true) => Some(self.counted(count)),
+            (Usage::IdleSeconds(idle), false) => {
+                Some(self.seconds.wrapping_sub(idle.min((SECONDS / 2).into()) as u32) & SECONDS)
+            }
+            _ => None,
+        }
     }
 
     pub(crate) fn set_time(&mut self, now: u64) {

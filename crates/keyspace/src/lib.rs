@@ -5,11 +5,13 @@
 
 mod access;
 mod collections;
+mod cut;
 mod disowning;
 mod eviction;
 mod expiry;
 mod key_map;
 mod observers;
+mod parcel;
 mod place;
 mod reclaim;
 mod shard;
@@ -18,8 +20,10 @@ mod tests;
 mod tracking;
 
 pub use access::Access;
+pub use cut::Portion;
 pub use eviction::Turnover;
 pub use observers::{Change, Waiter};
+pub use parcel::{Label, Parcel};
 pub use place::{EventClass, Place};
 pub use shard::{Db, Shard, Stats};
 pub use tracking::ClientAddress;

@@ -60,7 +60,7 @@ impl Place<'_> {
         self.put_value(value, deadline);
     }
 
-    fn set_deadline(&mut self, deadline: Option<u64>) {
+    pub(crate) fn set_deadline(&mut self, deadline: Option<u64>) {
         if let Some(at) = &mut self.at {
             self.shard.dbs[usize::from(self.db)].set_deadline(at, deadline);
         }

@@ -16,7 +16,7 @@ pub(crate) struct Evacuating {
 impl Shard {
     /// What the keys need, and what is yet to be freed.
     pub fn used_bytes(&self) -> usize {
-        let dicts = self.dbs.iter().chain(&self.flushed);
+        let dicts = self.dbs.iter().chain(&self.flushed).chain(&self.flushed_in_cut);
         dicts.map(Dict::used_bytes).sum::<usize>() + self.evictor.bytes()
     }
 
@@ -37,7 +37,12 @@ impl Shard {
     }
 
     pub fn resident_bytes(&self) -> usize {
-        self.dbs.iter().chain(&self.flushed).map(Dict::resident_bytes).sum()
+        self.dbs
+            .iter()
+            .chain(&self.flushed)
+            .chain(&self.flushed_in_cut)
+            .map(Dict::resident_bytes)
+            .sum()
     }
 
     /// Adds an evacuation to the work of `reclaim_some`, which drops it when it has done its part.

@@ -27,6 +27,9 @@ pub struct Shard {
     /// Flushed databases whose memory has yet to go back.
     pub(crate) flushed: Vec<Dict>,
     pub(crate) evacuating: Option<Evacuating>,
+    /// Flushed databases that a snapshot has yet to walk.
+    pub(crate) flushed_in_cut: Vec<Dict>,
+    pub(crate) has_cut: bool,
     pub(crate) hasher: KeyHasher,
     pub(crate) observers: Observers,
     /// Milliseconds since the Unix epoch.
@@ -51,6 +54,8 @@ impl Shard {
             dbs: Vec::new(),
             flushed: Vec::new(),
             evacuating: None,
+            flushed_in_cut: Vec::new(),
+            has_cut: false,
             random: fastrand::Rng::with_seed(hasher.hash(&index.to_le_bytes())),
             hasher,
             observers: Observers::default(),
@@ -182,12 +187,19 @@ impl Shard {
         if self.dict(db).is_some_and(|dict| !dict.is_empty()) {
             self.replacing(&[db]);
             let empty = self.new_dict();
-            let mut old = std::mem::replace(&mut self.dbs[usize::from(db)], empty);
+            let old = std::mem::replace(&mut self.dbs[usize::from(db)], empty);
             self.stats.changes += old.len() as u64;
-            old.discard();
-            self.flushed.push(old);
+            self.retire(old);
             self.evictor.forget();
         }
+    }
+
+    pub(crate) fn retire(&mut self, mut dict: Dict) {
+        if dict.cut().is_some() {
+            return self.flushed_in_cut.push(dict);
+        }
+        dict.discard();
+        self.flushed.push(dict);
     }
 
     pub fn swap(&mut self, first: Db, second: Db) {
@@ -221,7 +233,7 @@ impl Shard {
     }
 
     #[inline(always)]
-    fn open(&mut self, db: Db) {
+    pub(crate) fn open(&mut self, db: Db) {
         while usize::from(db) >= self.dbs.len() {
             self.dbs.push(self.new_dict());
         }

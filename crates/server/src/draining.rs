@@ -10,26 +10,27 @@ use crate::acceptor::{Acceptor, Stop};
 use crate::host::Process;
 use crate::pinning::Pins;
 
-/// Another signal, or SHUTDOWN, cuts it short.
+/// Another signal, or SHUTDOWN, cuts it short. Returns how it ended.
 pub(crate) fn drain(
     acceptor: &mut Acceptor,
     pins: &mut Pins,
     process: &Process,
     settings: &Settings,
-) -> io::Result<()> {
+) -> io::Result<Stop> {
     let (delay, timeout) = (settings.shutdown_delay, settings.shutdown_timeout);
     let has_passed = |start: Instant, seconds| start.elapsed() >= Duration::from_secs(seconds);
     info!(delay, timeout, "draining");
     process.start_leaving();
     let start = Instant::now();
-    if acceptor.run(pins, || has_passed(start, delay))? == Stop::Done {
+    let mut stop = acceptor.run(pins, || has_passed(start, delay))?;
+    if stop == Stop::Done {
         acceptor.close_listeners();
         process.start_draining();
         let start = Instant::now();
-        acceptor.run(pins, || process.connections() == 0 || has_passed(start, timeout))?;
+        stop = acceptor.run(pins, || process.connections() == 0 || has_passed(start, timeout))?;
     }
     if let connections @ 1.. = process.connections() {
         warn!(connections, "some connections have not finished");
     }
-    Ok(())
+    Ok(stop)
 }

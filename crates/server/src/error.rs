@@ -1,5 +1,6 @@
 use std::io;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 /// Why the server cannot start, or cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +23,20 @@ pub(crate) enum Error {
         "cannot use io_uring: {0}. It needs Linux 6.1, and is refused in most containers; `--io auto` falls back to epoll"
     )]
     Uring(io::Error),
+    #[error(
+        "cannot write snapshots in {0:?}: {1}. Set `dir` to a folder that can be written, or turn saving off with `save \"\"` and `warm-restart no`"
+    )]
+    Unwritable(PathBuf, io::Error),
+    #[error("cannot open the snapshot {0:?}: {1}")]
+    Open(PathBuf, io::Error),
+    #[error(
+        "cannot load the snapshot {0:?}: {1}. The file is unchanged; move it away to start empty"
+    )]
+    Load(PathBuf, potsherd_engine::LoadError),
+    #[error("cannot remove the snapshot {0:?} now that it is loaded, as `warm-restart` must: {1}")]
+    Retire(PathBuf, io::Error),
+    #[error("stopped without saving the snapshot {0:?}: {1}")]
+    Save(PathBuf, potsherd_commands::SnapshotError),
     #[error(transparent)]
     System(#[from] io::Error),
 }

@@ -14,6 +14,8 @@ mod listeners;
 mod logging;
 mod members_file;
 mod pinning;
+mod saver;
+mod snapshot_file;
 mod tls;
 
 use std::path::PathBuf;
@@ -32,6 +34,8 @@ use crate::acceptor::{Acceptor, Stop};
 use crate::error::Error;
 use crate::host::Process;
 use crate::pinning::Pins;
+use crate::saver::Saver;
+use crate::snapshot_file::SnapshotFile;
 use crate::tls::Tls;
 
 #[global_allocator]
@@ -62,6 +66,7 @@ fn check(settings: &Settings) -> Result<(), Error> {
     listeners::check(settings)?;
     Tls::new(settings)?;
     potsherd_commands::check_acl_file(settings, |file| std::fs::read(file))?;
+    SnapshotFile::new(settings)?;
     println!("The settings are valid.");
     Ok(())
 }
@@ -69,6 +74,7 @@ fn check(settings: &Settings) -> Result<(), Error> {
 fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<(), Error> {
     logging::start(&settings);
     let signals = prepare_process(&settings)?;
+    let snapshot_file = SnapshotFile::new(&settings)?;
     housekeeper::start()?;
     let tls = Tls::new(&settings)?;
     let listeners = listeners::bind_all(&settings)?;
@@ -83,6 +89,7 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     let engine: &'static Engine = Box::leak(Box::new(engine));
     engine.server.load_first_users()?;
     let cores = cores::start(engine, &process, settings.io)?;
+    let saver = Saver::start(engine, snapshot_file)?;
     members_file::follow(engine)?;
     admin::start(engine, process.clone(), admin_listeners)?;
     let mut pins = Pins::new(settings.pin_shards, &process, cores.thread_ids());
@@ -90,9 +97,11 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     let (driver, maxmemory) = (process.driver(), settings.maxmemory);
     info!(version = env!("CARGO_PKG_VERSION"), shards, driver, maxmemory, addresses = ?listeners, "ready");
     let mut acceptor = Acceptor::new(&engine.server, &process, listeners, signals)?;
-    if acceptor.run(&mut pins, || false)? == Stop::Signal {
-        draining::drain(&mut acceptor, &mut pins, &process, &engine.server.settings())?;
+    let mut stop = acceptor.run(&mut pins, || false)?;
+    if stop == Stop::Signal {
+        stop = draining::drain(&mut acceptor, &mut pins, &process, &engine.server.settings())?;
     }
+    saver.finish(stop != Stop::Command)?;
     cores.stop(&process);
     info!("stopped");
     Ok(())
@@ -113,6 +122,8 @@ fn prepare_process(settings: &Settings) -> std::io::Result<SignalFd> {
     // The store asks for them only for memory that is full.
     nix::sys::prctl::set_thp_disable(!settings.huge_pages)?;
 
+    // A save that passes a limit on file sizes then fails, instead of ending the process.
+    SigSet::from(Signal::SIGXFSZ).thread_block()?;
     let signals = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT]);
     signals.thread_block()?;
     Ok(SignalFd::new(&signals)?)

@@ -12,6 +12,7 @@ use crate::choices::{IoDriver, LogLevel, OneOf, Pinning, Policy};
 use crate::cluster::{MAX_MEMBERS, Member, Members};
 use crate::events::{EventLetters, KeyspaceEvents};
 use crate::output_limits::{LimitsByClass, OutputLimits};
+use crate::saving::{FileName, SavePoint, Schedule};
 use crate::setting::Access::{Fixed, Live, Protected};
 use crate::setting::settings;
 use crate::share::{Share, SizeOrPercent};
@@ -226,7 +227,7 @@ settings! {
     /// Number of databases that SELECT can choose from.
     "databases" => databases: u16 = 16, Integer(1..=65535), Fixed;
 
-    /// The server's working folder, which must exist.
+    /// The server's working folder, which must exist. The snapshot file is there.
     "dir" => dir: PathBuf = PathBuf::from("."), Folder, Protected;
 
     /// Least severe kind of message to log.
@@ -244,12 +245,22 @@ settings! {
     /// Most seconds after that to wait for the requests in flight.
     "shutdown-timeout" => shutdown_timeout: u64 = 10, Integer(0..=INT_MAX), Live;
 
-    /// Snapshot schedule, which must be empty: the server writes no snapshots.
-    "save" => save: () = (), Only { word: "", because: "potsherd writes no snapshots" }, Live;
+    /// Save a snapshot once any pair's seconds have passed and its changes have been made, and on
+    /// a clean stop; empty for neither.
+    "save" => save: Vec<SavePoint> = SavePoint::defaults(), Schedule, Live;
+
+    /// Save only on a clean stop, whatever `save` says, and remove the file once it is loaded.
+    "warm-restart" => warm_restart: bool = false, YesNo, Fixed;
+
+    /// Name of the snapshot file, in `dir`.
+    "dbfilename" => dbfilename: String = "dump.rdb".into(), FileName, Protected;
+
+    /// While there is a schedule and the disk has failed the last save, refuse writes.
+    "stop-writes-on-bgsave-error" => stop_writes_on_bgsave_error: bool = true, YesNo, Live;
 
     /// Must be `no`: the server keeps no append-only file.
     "appendonly" => appendonly: () = (),
-        Only { word: "no", because: "potsherd keeps no append-only file" }, Live;
+        Only { word: "no", because: "potsherd keeps no append-only file, only snapshots" }, Live;
 
     /// Must be `no`: the server stays in the foreground.
     "daemonize" => daemonize: () = (),

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! The payload's length is not stored: it is what the slot has left, less any padding, which ends
-//! with its own length. One flag bit is spare, for marking entries that a snapshot has written.
+//! with its own length.
 
 use bytes::Bytes;
 use slab::Slab;
@@ -21,6 +21,8 @@ pub(crate) const HAS_DEADLINE: u8 = 0x10;
 const PADDED: u8 = 0x20;
 /// The payload is the index of an object.
 pub(crate) const EXTERNAL: u8 = 0x40;
+/// Differs from its dict's while the entry is owed to a cut.
+pub(crate) const MARK: u8 = 0x80;
 
 pub(crate) const HEADER: usize = 5;
 pub(crate) const DEADLINE: usize = 8;
@@ -218,7 +220,7 @@ pub(crate) fn write_frame(
     deadline: Option<u64>,
     len: usize,
 ) {
-    flags &= KIND | EXTERNAL;
+    flags &= KIND | EXTERNAL | MARK;
     if let Some(deadline) = deadline {
         flags |= HAS_DEADLINE;
         slot[key_end..key_end + DEADLINE].copy_from_slice(&deadline.to_le_bytes());

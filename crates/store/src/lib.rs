@@ -10,6 +10,7 @@ mod allocation;
 mod blob;
 #[allow(unsafe_code)]
 mod blocks;
+mod copies;
 mod dict;
 mod element;
 mod entry;
@@ -36,7 +37,8 @@ mod testing;
 mod value;
 
 pub use blocks::{Evacuation, Purge, Slack};
-pub use dict::{Dict, PREFETCH_GROUP, Position, Search, Totals};
+pub use copies::Copies;
+pub use dict::{Cut, Dict, PREFETCH_GROUP, Position, Search, Totals};
 pub use element::{Element, Text};
 pub use entry::{ACCESS_BITS, Entry};
 pub use frames::promote_filled_memory;

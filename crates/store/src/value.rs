@@ -106,6 +106,13 @@ pub struct Value {
     pub(crate) body: Body,
 }
 
+impl Value {
+    /// For a string that is too long for a slot.
+    pub fn large_string(bytes: &[u8]) -> Self {
+        Self { kind: Kind::String, body: Body::Object(Object::Blob(Blob::copy_of(bytes))) }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum Body {
     Packed(Vec<u8>),

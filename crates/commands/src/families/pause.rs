@@ -38,7 +38,8 @@ impl Server {
     #[inline]
     pub fn pause(&self, now: u64) -> Option<Pause> {
         let is_on = |pause: &Pause| self.paused_until[*pause as usize].load(Relaxed) > now;
-        [Pause::All, Pause::Writes].into_iter().find(is_on)
+        let chosen = [Pause::All, Pause::Writes].into_iter().find(is_on);
+        chosen.or(self.persistence.holds_writes(now).then_some(Pause::Writes))
     }
 }
 

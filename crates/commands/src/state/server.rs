@@ -24,6 +24,7 @@ pub struct Server {
     pub host: Arc<dyn Host>,
     pub placement: Placement,
     pub cluster: Option<crate::Cluster>,
+    pub persistence: crate::persistence::Persistence,
     pub(crate) run_id: String,
     pub(crate) started: u64,
     pub(crate) peak_memory: AtomicUsize,
@@ -58,10 +59,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Server {
     pub fn new(host: Arc<dyn Host>, placement: Placement, settings: Settings) -> Self {
+        let started = host.now().as_millis() as u64;
         Self {
             cluster: placement.by_slot.then(|| crate::Cluster::new(&settings, placement.shards)),
+            persistence: crate::persistence::Persistence::new(placement.shards, started),
             run_id: std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect(),
-            started: host.now().as_millis() as u64,
+            started,
             peak_memory: 0.into(),
             client_bytes: CachePadded::default(),
             overhead: CachePadded::default(),

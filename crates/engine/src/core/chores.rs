@@ -20,11 +20,13 @@ pub enum Chore {
     Forget,
     /// In cluster mode: dropping the keys of lost slots, and looking for those of a slot.
     Slots,
+    /// Walking the keys for a snapshot.
+    Snapshot,
 }
 
 impl Chore {
-    pub const ALL: [Self; 5] =
-        [Self::Expire, Self::Evict, Self::Reclaim, Self::Forget, Self::Slots];
+    pub const ALL: [Self; 6] =
+        [Self::Expire, Self::Evict, Self::Reclaim, Self::Forget, Self::Slots, Self::Snapshot];
 }
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ impl Worker<'_> {
         let shard = station.shard.as_mut()?;
         self.prepare(shard, time);
         let has_more = match chore {
-            Chore::Expire => self.pause.is_none() && shard.expire_some(),
+            Chore::Expire => self.may_expire() && shard.expire_some(),
             Chore::Reclaim => engine.budget.reclaim(shard, self.limit),
             Chore::Evict => {
                 engine.budget.review(shard, self.limit);
@@ -59,6 +61,10 @@ impl Worker<'_> {
                 if let Some(cluster) = &engine.server.cluster {
                     cluster.work_on(shard, &engine.server, &mut self.outbox);
                 }
+                false
+            }
+            Chore::Snapshot => {
+                engine.server.persistence.walk(shard);
                 false
             }
             Chore::Forget => {
@@ -80,6 +86,7 @@ impl Core<'_> {
             Chore::Evict => budget.next_to_evict(self.worker.limit) == Some(index),
             Chore::Reclaim => budget.must_reclaim(index, self.worker.limit),
             Chore::Slots => self.worker.engine.server.cluster.iter().any(|it| it.has_work(index)),
+            Chore::Snapshot => self.worker.engine.server.persistence.may_walk(index),
         };
         !self.chores.is_lent && (self.chores.is_pending[chore as usize] || is_urgent())
     }

@@ -39,6 +39,9 @@ pub(crate) struct Worker<'e> {
     pub(crate) commands: usize,
     pub(crate) outbox: Vec<Mail>,
     pub(crate) pause: Option<Pause>,
+    pub(crate) is_loading: bool,
+    /// Whether writes are refused because the last save failed.
+    pub(crate) cannot_save: bool,
     /// Whether a script is paused on any core.
     pub(crate) sees_long_scripts: bool,
     pub(super) coroutines: Coroutines,
@@ -60,6 +63,8 @@ impl<'e> Worker<'e> {
             commands: 0,
             outbox: Vec::new(),
             pause: None,
+            is_loading: false,
+            cannot_save: false,
             sees_long_scripts: false,
             coroutines: Coroutines::default(),
             overseer: None,
@@ -84,8 +89,15 @@ impl<'e> Worker<'e> {
             self.engine.budget.settings_changed();
         }
         self.sees_long_scripts = server.long_runs.has_any();
+        self.is_loading = server.persistence.is_loading();
+        self.cannot_save = server.persistence.refuses_writes(&self.settings);
         self.pause = server.pause(self.now.millis());
         self.limit = Limit::of(server, self.settings.maxmemory);
+    }
+
+    /// Whether the sampler may run. It could find a value of which only a part has been loaded.
+    pub(super) fn may_expire(&self) -> bool {
+        self.pause.is_none() && !self.is_loading
     }
 
     /// Replaces the core's credit with at least `need`, if that fits.
@@ -252,7 +264,7 @@ impl<'e> Worker<'e> {
         }
         let author = jobs.last().map(|job| requests.callers[usize::from(job.batch)].client);
         self.spread_news(shards, now, author.unwrap_or_default());
-        if jobs.len() >= WORTH_A_STEP && self.pause.is_none() {
+        if jobs.len() >= WORTH_A_STEP && self.may_expire() {
             shards.iter_mut().for_each(|shard| shard.keep_up_with_expiry());
         }
         self.refresh_settings();
@@ -270,6 +282,9 @@ impl<'e> Worker<'e> {
     pub(super) fn settle(&mut self, shards: &mut [Box<Shard>], now: Stamp) {
         shards.iter_mut().for_each(|shard| self.engine.budget.settle(shard, self.limit));
         self.spread_news(shards, now, ClientAddress::default());
+        for shard in shards.iter_mut().filter(|shard| shard.has_cut()) {
+            self.engine.server.persistence.collect(shard, self.settings.maxmemory);
+        }
         self.post_mail();
     }
 

@@ -16,6 +16,8 @@ impl Planner<'_, '_> {
             || session.is_tracking()
             || worker.sees_long_scripts
             || worker.pause.is_some()
+            || worker.is_loading
+            || worker.cannot_save
             || worker.engine.server.is_monitored()
     }
 
@@ -76,6 +78,12 @@ impl Planner<'_, '_> {
             Error::Subscribed(command.name)
         } else if self.session.is_monitor && flags.intersects(Flags::WRITE | Flags::READONLY) {
             Error::Plain("Replica can't interact with the keyspace")
+        } else if let Some(refusal) = self.refusal_by_persistence(command) {
+            if matches!(command.route, Route::Exec) {
+                self.refuse_exec(refusal);
+                return Continue(false);
+            }
+            refusal
         } else if self.is_paused_for(command, request, args.clone()) {
             return Break(Stop::Starved(0));
         } else if self.worker.sees_long_scripts {
@@ -85,6 +93,21 @@ impl Planner<'_, '_> {
         };
         self.reject(command, refusal);
         Continue(false)
+    }
+
+    /// EXEC is judged by its commands.
+    fn refusal_by_persistence(&self, command: &Command) -> Option<Error> {
+        let refusal_of = |command: &Command| {
+            let is_write = || command.flags.contains(Flags::WRITE) || command.name == "ping";
+            if self.worker.is_loading && !command.flags.contains(Flags::LOADING) {
+                return Some(Error::Loading);
+            }
+            (self.worker.cannot_save && is_write()).then_some(Error::CannotSave)
+        };
+        match (command.route, &self.session.transaction) {
+            (Route::Exec, Some(queued)) => queued.commands.iter().find_map(|it| refusal_of(it.0)),
+            _ => refusal_of(command),
+        }
     }
 
     fn is_paused_for(&self, command: &Command, request: &Request, args: Range<usize>) -> bool {

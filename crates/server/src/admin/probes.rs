@@ -17,6 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(super) enum Unwell {
     #[error("a shard does not answer")]
     Stuck,
+    #[error("loading")]
+    Loading,
     #[error("draining")]
     Draining,
     #[error("not among the cluster's members")]
@@ -49,6 +51,7 @@ impl Probes {
         let server = &self.engine.server;
         match () {
             _ if self.process.is_leaving() => Err(Unwell::Draining),
+            _ if server.persistence.is_loading() => Err(Unwell::Loading),
             _ if !server.cluster.iter().all(Cluster::is_listed) => Err(Unwell::Unlisted),
             _ => Ok(()),
         }

@@ -36,7 +36,7 @@ fn help_and_version_print_and_exit() {
 fn a_bad_setting_stops_start_up() {
     let potsherd = || Server::builder(POTSHERD);
     check_refusal(potsherd().args(["--maxmemroy", "1gb"]), &["--maxmemroy", "`maxmemory`"]);
-    check_refusal(potsherd().args(["--save", "60", "1"]), &["--save", "snapshots"]);
+    check_refusal(potsherd().args(["--appendonly", "yes"]), &["--appendonly", "snapshots"]);
     let file = settings_file("hz = 20\nmaxmemory-policy = \"lru\"\n");
     check_refusal(potsherd().config_file(file.path()), &["line 2", "allkeys-lru"]);
 }

@@ -29,7 +29,7 @@ fn refusals_use_the_words_of_redis() {
         ("maxmemory 1xb", "maxmemory", "argument must be a memory value"),
         ("maxmemory 99999999999999gb", "maxmemory", "argument must be a memory value"),
         ("protected-mode x", "protected-mode", "argument must be 'yes' or 'no'"),
-        ("save 60", "save", "argument must be '': potsherd writes no snapshots"),
+        ("save 60", "save", "Invalid save parameters"),
     ] {
         assert_eq!(
             set(words).unwrap_err().to_string(),

@@ -19,6 +19,7 @@ fn redis_flags_work() {
         maxmemory: 256 * MB,
         maxmemory_policy: Policy::AllKeysLru,
         shards: 2,
+        save: Vec::new(),
         requirepass: "--help".into(),
         ..Settings::default()
     };
@@ -45,7 +46,8 @@ fn other_spellings_load_like_the_clean_one() {
     for text in [
         "maxmemory = \"1mb\"\nprotected-mode = \"no\"\nbind = \"::1 -*\"\n",
         "\u{feff}maxmemory = '1MB'\r\nprotected-mode = 'No'\r\nbind = '::1  -*'",
-        "MaxMemory = 1_048_576\nprotected-mode = false\nbind = ['::1', '-*']\nsave = []",
+        "MaxMemory = 1_048_576\nprotected-mode = false\nbind = ['::1', '-*']\n\
+         save = ['3600 1', '300 100', '60 10000']",
     ] {
         assert_eq!(load(&file_with(text).1).unwrap(), expected, "{text}");
     }
@@ -77,7 +79,8 @@ fn a_bad_flag_is_named() {
     for (line, expected) in [
         ("--prot 1", "--prot: unknown setting `prot`; the nearest valid name is `port`"),
         ("--port --hz 1", "--port: `port` takes one value"),
-        ("--save 60 1", "writes no snapshots"),
+        ("--save 60", "Invalid save parameters"),
+        ("--dbfilename a/b.rdb", "just a filename"),
         ("--daemonize yes", "stays in the foreground"),
         ("--bind localhost", "IP addresses"),
         ("--shards 1025", "between 0 and 1024"),

@@ -29,6 +29,7 @@ impl Dict {
 
     #[inline]
     pub(crate) fn set_kind(&mut self, at: Position, kind: Kind) {
+        self.preserve(at, false);
         let flags = &mut self.entries.heap.get_mut(at.handle)[0];
         *flags = entry::with_kind(*flags, kind);
     }
@@ -36,6 +37,7 @@ impl Dict {
     /// The value's bytes, if they lie in the slot.
     #[inline]
     pub(crate) fn payload_mut(&mut self, at: Position) -> Option<&mut [u8]> {
+        self.preserve(at, false);
         let entry = self.get(at);
         if entry.object_index().is_some() {
             return None;
@@ -70,6 +72,7 @@ impl Dict {
         at: Position,
         change: impl FnOnce(&mut Object) -> T,
     ) -> T {
+        self.preserve(at, false);
         let entry = self.entries.get(at.handle);
         let index = entry.object_index().expect("the value is an object");
         self.totals.subtract(entry);

@@ -6,8 +6,9 @@ use super::{Dict, Position};
 use crate::blob::Blob;
 use crate::entry::{self, DEADLINE, EXTERNAL, INDEX};
 use crate::hash::Key;
+use crate::hashes::HashRef;
 use crate::heap::{MAX_SLOT, slot_size_for};
-use crate::value::{Body, Kind, Object, Value};
+use crate::value::{Body, Kind, Object, Type, Value};
 
 /// A new payload: the old one's first `head` bytes, a gap to fill, and its last `tail` bytes.
 #[derive(Clone, Copy)]
@@ -60,16 +61,20 @@ impl Dict {
         value: Value,
         deadline: Option<u64>,
     ) -> Position {
-        match value.body {
+        let at = match value.body {
             Body::Packed(bytes) => self.put(key, at, value.kind, &bytes, deadline),
             Body::Object(object) => {
                 let index = entry::index_bytes(self.entries.outside.objects.insert(object));
                 self.put_payload(key, at, value.kind as u8 | EXTERNAL, &index, deadline)
             }
-        }
+        };
+        self.has_timed_fields |=
+            value.kind.value_type() == Type::Hash && HashRef::new(self.get(at), 0).due().is_some();
+        at
     }
 
     pub fn set_deadline(&mut self, at: &mut Position, deadline: Option<u64>) {
+        self.preserve(*at, false);
         let entry = self.entries.get(at.handle);
         let (flags, head) = (entry.slot[0], entry.payload().len());
         self.totals.subtract(entry);
@@ -86,6 +91,7 @@ impl Dict {
         len: usize,
         fill: impl FnOnce(&mut [u8]),
     ) {
+        self.preserve(*at, true);
         let entry = self.entries.get(at.handle);
         let (flags, deadline) = (entry::with_kind(entry.slot[0], kind), entry.deadline());
         let layout = Layout { head: range.start, gap: len, tail: entry.bytes().len() - range.end };
@@ -125,6 +131,7 @@ impl Dict {
 
     #[inline]
     fn unlink(&mut self, at: Position, hash: Option<u64>) -> Option<Object> {
+        self.preserve(at, true);
         let entry = self.entries.get(at.handle);
         let (object, key) = (entry.object_index(), entry.outsized_key());
         self.totals.subtract(entry);
@@ -166,6 +173,7 @@ impl Dict {
         payload: &[u8],
         deadline: Option<u64>,
     ) {
+        self.preserve(*at, true);
         let old = self.entries.get(at.handle);
         self.totals.subtract(old);
         if let Some(index) = old.object_index() {
@@ -185,7 +193,7 @@ impl Dict {
         entry::write_access(slot, 0);
         entry::write_key(slot, key.name, &mut self.entries.outside);
         slot[start..len].copy_from_slice(payload);
-        entry::write_frame(slot, flags, key_end, deadline, len);
+        entry::write_frame(slot, flags | self.mark, key_end, deadline, len);
         Position { slot: self.table.insert(key.hash, handle, &self.entries), handle }
     }
 
@@ -225,7 +233,7 @@ impl Dict {
             slot[new_tail..len].copy_from_slice(&kept[old_tail..old_tail + tail]);
             slot
         };
-        entry::write_frame(slot, flags, key_end, deadline, len);
+        entry::write_frame(slot, flags | self.mark, key_end, deadline, len);
         &mut slot[start + head..new_tail]
     }
 

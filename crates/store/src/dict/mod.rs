@@ -1,6 +1,9 @@
 //! One database's keys: the table and the heap, working together.
 
 mod collections;
+mod cut;
+#[cfg(test)]
+mod cut_tests;
 mod edit;
 mod evacuate;
 mod lookahead;
@@ -9,6 +12,7 @@ mod slot_counts;
 mod tests;
 mod upkeep;
 
+pub use cut::Cut;
 pub use evacuate::Search;
 pub use lookahead::PREFETCH_GROUP;
 
@@ -99,6 +103,10 @@ pub struct Dict {
     sweep: usize,
     /// Holds an entry while it moves between slots.
     scratch: Vec<u8>,
+    cut: Option<Box<Cut>>,
+    /// The mark of an entry that is owed to no cut.
+    mark: u8,
+    pub(crate) has_timed_fields: bool,
 }
 
 impl Dict {
@@ -113,6 +121,9 @@ impl Dict {
             slot_counts: slot_counts::SlotCounts::default(),
             sweep: 0,
             scratch: Vec::new(),
+            cut: None,
+            mark: 0,
+            has_timed_fields: false,
         }
     }
 

@@ -196,6 +196,7 @@ impl<'a> HashMut<'a> {
     /// Gives a packed hash room for deadlines, and a due time no later than `deadline`.
     fn prepare_for(&mut self, deadline: u64) {
         self.expect_deadlines();
+        self.editor.dict.has_timed_fields = true;
         let hash = self.get();
         match hash.form {
             Form::Packed(packed) if !packed.is_timed() => {

@@ -1,6 +1,7 @@
 //! Commands for keys of any type.
 
 mod basics;
+mod dump;
 mod expiry;
 mod object;
 pub(super) mod scan;
@@ -8,4 +9,4 @@ pub(super) mod scan;
 use crate::prelude::*;
 
 pub(super) const FILES: &[&[Command]] =
-    &[basics::COMMANDS, expiry::COMMANDS, scan::COMMANDS, object::COMMANDS];
+    &[basics::COMMANDS, dump::COMMANDS, expiry::COMMANDS, scan::COMMANDS, object::COMMANDS];

@@ -131,6 +131,9 @@ impl<'a, 'c> Calls<'a, 'c> {
         if !self.may_write {
             return Err(Error::Plain("Write commands are not allowed from read-only scripts."));
         }
+        if self.cx.server.persistence.refuses_writes(self.cx.settings) {
+            return Err(Error::CannotSave);
+        }
         if self.lacks_memory && command.flags.contains(Flags::DENYOOM) {
             return Err(Error::OutOfMemory);
         }

@@ -78,7 +78,7 @@ impl LongRuns {
     }
 
     /// Kills all that have not written.
-    pub(super) fn kill(&self) -> Result {
+    pub fn kill(&self) -> Result {
         let runs = self.runs();
         match runs.iter().filter(|run| run.settle(Fate::Killed)).count() {
             0 if runs.is_empty() => Err(Error::Coded("NOTBUSY No scripts in execution right now.")),

@@ -1,4 +1,4 @@
-//! Whole databases, the clock, and stopping.
+//! Whole databases, and the clock.
 
 use crate::prelude::*;
 
@@ -18,9 +18,6 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("4.0.0", "index1 index2", "Exchanges the contents of two databases."),
     Command::new("time", 1, time).anytime().fast().tips(&["nondeterministic_output"])
         .doc("2.6.0", "", "Gives the Unix time, as seconds and microseconds."),
-    Command::new("shutdown", -1, shutdown).session()
-        .with(Flags::ADMIN).with(Flags::NO_MULTI).with(Flags::ALLOW_BUSY)
-        .doc("1.0.0", "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."),
 ];
 
 fn dbsize(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
@@ -46,12 +43,22 @@ fn flushdb(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 
 fn flushall(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     check_flush_mode(*args)?;
-    for shard in cx.shards.iter_mut() {
-        (0..cx.settings.databases).for_each(|db| shard.flush(db));
+    cx.flush_all();
+    // As in Redis, a crash must not bring the keys back.
+    if cx.shards[0].index() == 0 && !cx.settings.save_points().is_empty() {
+        cx.server.persistence.schedule_save();
     }
-    cx.invalidate_everything();
     reply.ok();
     Ok(())
+}
+
+impl Context<'_> {
+    pub fn flush_all(&mut self) {
+        for shard in self.shards.iter_mut() {
+            (0..self.settings.databases).for_each(|db| shard.flush(db));
+        }
+        self.invalidate_everything();
+    }
 }
 
 fn swapdb(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
@@ -75,27 +82,5 @@ fn time(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
     reply.array(2);
     reply.bulk(itoa::Buffer::new().format(now.as_secs()));
     reply.bulk(itoa::Buffer::new().format(now.subsec_micros()));
-    Ok(())
-}
-
-fn shutdown(cx: &mut Context, args: &Args, _: &mut Reply) -> Result {
-    const OPTIONS: [&[u8]; 5] = [b"SAVE", b"NOSAVE", b"FORCE", b"ABORT", b"NOW"];
-    let words: Vec<_> = (0..args.len()).map(|index| args.word(index)).collect();
-    let [save, nosave, force, abort, now] = OPTIONS.map(|name| words.iter().any(|w| **w == *name));
-    let is_unknown = words.iter().any(|word| !OPTIONS.contains(&&**word));
-    if is_unknown || (save && nosave) || (abort && (save || nosave || force || now)) {
-        return Err(Error::Syntax);
-    }
-    if abort {
-        return Err(Error::Plain("No shutdown in progress."));
-    }
-    if !nosave && cx.server.long_runs.is_busy(cx.now, cx.settings.busy_reply_threshold) {
-        return Err(Error::Busy);
-    }
-    if save && !force {
-        return Err(Error::Plain("This server keeps no snapshots. Use SHUTDOWN without SAVE."));
-    }
-    cx.session().closing = true;
-    cx.server.host.shut_down();
     Ok(())
 }

@@ -31,7 +31,7 @@ const SECTIONS: &[Section] = &[
     Section { title: "Server", needs_shards: false, write: server },
     Section { title: "Clients", needs_shards: false, write: clients },
     Section { title: "Memory", needs_shards: true, write: memory },
-    Section { title: "Persistence", needs_shards: true, write: persistence },
+    Section { title: "Persistence", needs_shards: true, write: super::saving::info },
     Section { title: "Stats", needs_shards: true, write: stats },
     Section { title: "Replication", needs_shards: false, write: replication },
     Section { title: "CPU", needs_shards: false, write: cpu },
@@ -145,13 +145,6 @@ fn memory(cx: &Context, page: &mut Page) {
 
 fn sum(cx: &Context, pick: fn(&Stats) -> u64) -> u64 {
     cx.shards.iter().map(|shard| pick(&shard.stats)).sum()
-}
-
-fn persistence(cx: &Context, page: &mut Page) {
-    page.field("loading", 0);
-    page.field("rdb_changes_since_last_save", sum(cx, |stats| stats.changes));
-    page.field("rdb_bgsave_in_progress", 0);
-    page.field("aof_enabled", 0);
 }
 
 fn stats(cx: &Context, page: &mut Page) {

@@ -10,6 +10,7 @@ mod memory;
 mod metrics;
 mod monitor;
 mod page;
+mod saving;
 mod slowlog;
 
 pub(crate) use admin::check_flush_mode;
@@ -22,7 +23,7 @@ pub(crate) use slowlog::SlowLog;
 use crate::prelude::*;
 
 /// Clients choose their commands by this.
-pub(super) const REDIS_VERSION: &str = "7.4.0";
+pub(crate) const REDIS_VERSION: &str = "7.4.0";
 
 pub(super) const FILES: &[&[Command]] = &[
     acl::COMMANDS,
@@ -32,5 +33,6 @@ pub(super) const FILES: &[&[Command]] = &[
     introspection::COMMANDS,
     memory::COMMANDS,
     monitor::COMMANDS,
+    saving::COMMANDS,
     slowlog::COMMANDS,
 ];

@@ -1,0 +1,104 @@
+//! Moving one value between servers, in the snapshot format.
+
+use potsherd_keyspace::{Label, Parcel};
+use potsherd_rdb::{self as rdb, Payload, Usage};
+
+use crate::prelude::*;
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    Command::new("dump", 2, dump).reads().with(Flags::LONG_REPLY)
+        .keys(&[KeySpec::first(KeyUse::READS)]).tips(&["nondeterministic_output"])
+        .doc("2.6.0", "key", "Gives a key's value in the form that RESTORE takes."),
+    Command::new("restore", -4, restore).stores().with(Flags::AMPLIFIES)
+        .acl(Categories::DANGEROUS).keys(&[KeySpec::first(KeyUse::OVERWRITES)])
+        .doc("2.6.0", "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
+            "Makes a key from what DUMP gave."),
+];
+
+const BAD_DATA: Error = Error::Plain("Bad data format");
+
+fn dump(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let now = cx.now;
+    match cx.read(args.key(0)) {
+        Some(entry) => reply.bulk(rdb::dump(entry, now)),
+        None => reply.null(),
+    }
+    Ok(())
+}
+
+fn restore(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let (mut options, mut replace, mut is_absolute, mut usage) = (args.skip(3), false, false, None);
+    while let Some(word) = options.next_word() {
+        match (&*word, usage) {
+            (b"REPLACE", _) => replace = true,
+            (b"ABSTTL", _) => is_absolute = true,
+            (b"IDLETIME", None | Some(Usage::IdleSeconds(_))) => {
+                let refusal = Error::Plain("Invalid IDLETIME value, must be >= 0");
+                usage =
+                    Some(Usage::IdleSeconds(options.next_integer()?.try_into().or(Err(refusal))?));
+            }
+            (b"FREQ", None | Some(Usage::Frequency(_))) => {
+                let refusal = Error::Plain("Invalid FREQ value, must be >= 0 and <= 255");
+                usage =
+                    Some(Usage::Frequency(options.next_integer()?.try_into().or(Err(refusal))?));
+            }
+            _ => return Err(Error::Syntax),
+        }
+    }
+    let key = args.key(0);
+    if !replace && cx.write(key).exists() {
+        return Err(Error::Coded("BUSYKEY Target key name already exists."));
+    }
+    let deadline = match args.integer(1)? {
+        ..0 => return Err(Error::Plain("Invalid TTL value, must be >= 0")),
+        0 => None,
+        ttl => {
+            let deadline = ttl.checked_add(if is_absolute { 0 } else { cx.now as i64 });
+            Some(deadline.ok_or(Error::InvalidExpiry("restore"))? as u64)
+        }
+    };
+    let payload = Payload::open(args.at(2)).map_err(refusal_for)?;
+    let mut parcel = Parcel::default();
+    let kind = payload.kind();
+    parcel.begin(key, Label { db: cx.db, kind, deadline, usage, is_continued: false });
+    decode(cx, &payload, &mut parcel).map_err(refusal_for)?;
+
+    let mut place = cx.write(key);
+    if deadline.is_some_and(|deadline| place.has_passed(deadline)) {
+        place.delete();
+    } else {
+        place.unpack(parcel);
+        place.notify(EventClass::Generic, "restore");
+    }
+    reply.ok();
+    Ok(())
+}
+
+/// Compression lets a payload stand for nearly ninety times its size, so that has a limit.
+fn decode(
+    cx: &Context,
+    payload: &Payload,
+    parcel: &mut Parcel,
+) -> std::result::Result<(), rdb::Error> {
+    let most = Some(cx.settings.maxmemory).filter(|limit| *limit > 0).unwrap_or(u64::MAX);
+    let limit = most.min(cx.settings.client_query_buffer_limit) as usize;
+    let mut is_empty = true;
+    payload.read(limit, |item| {
+        parcel.push(item);
+        is_empty = false;
+        let len = parcel.bytes() as u64;
+        if len > limit as u64 { Err(rdb::Error::TooLong { len, limit }) } else { Ok(()) }
+    })?;
+    if is_empty { Err(rdb::Error::Truncated) } else { parcel.check() }
+}
+
+fn refusal_for(error: rdb::Error) -> Error {
+    match error {
+        rdb::Error::Checksum | rdb::Error::Version(_) | rdb::Error::NotRdb => {
+            Error::Plain("DUMP payload version or checksum are wrong")
+        }
+        rdb::Error::Unsupported(_) => Error::Worded(format!("Bad data format: {error}")),
+        _ => BAD_DATA,
+    }
+}

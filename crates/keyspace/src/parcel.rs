@@ -1,0 +1,227 @@
+//! Keys that have been read from a snapshot or a payload, on their way into a shard.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use potsherd_rdb::{Error, Item, Usage};
+use potsherd_store::{
+    Element, ElementBuffer, End, Key, Kind, Lifetime, PREFETCH_GROUP, Type, Value,
+};
+
+use crate::{Db, Place, Shard};
+
+/// A string of this size is given its place in memory before it reaches a shard.
+const LARGE_STRING: usize = 64 << 10;
+const REPEATED_MEMBER: Error = Error::Damaged("a collection has the same member twice");
+
+/// What is known of a key before its value.
+#[derive(Clone, Copy)]
+pub struct Label {
+    pub db: Db,
+    pub kind: Type,
+    pub deadline: Option<u64>,
+    pub usage: Option<Usage>,
+    /// Whether the first items of its value were in an earlier parcel.
+    pub is_continued: bool,
+}
+
+struct Record {
+    label: Label,
+    name: Range<usize>,
+    hash: u64,
+    contents: Contents,
+}
+
+enum Contents {
+    String(Range<usize>),
+    Whole(Value),
+    /// A count of the parcel's next items.
+    Items(usize),
+}
+
+/// A large collection may be spread over several parcels, so that each is quick to store.
+#[derive(Default)]
+pub struct Parcel {
+    records: Vec<Record>,
+    /// Names and strings.
+    text: Vec<u8>,
+    /// A member of a list or a set; a member and its score's bits; or a field, its value and its
+    /// deadline, which is zero for none.
+    elements: ElementBuffer,
+    bytes: usize,
+}
+
+impl Parcel {
+    /// How many keys and elements it has.
+    pub fn pieces(&self) -> usize {
+        self.records.len() + self.elements.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Starts a key, which must then be given at least one item.
+    #[inline]
+    pub fn begin(&mut self, key: Key, label: Label) {
+        let name = self.add_text(key.name);
+        self.records.push(Record { label, name, hash: key.hash, contents: Contents::Items(0) });
+    }
+
+    /// Adds to the latest key.
+    #[inline]
+    pub fn push(&mut self, item: Item) {
+        let string = match item {
+            Item::String(bytes) if bytes.len() >= LARGE_STRING => {
+                self.bytes += bytes.len();
+                Contents::Whole(Value::large_string(bytes))
+            }
+            Item::String(bytes) => Contents::String(self.add_text(bytes)),
+            Item::Element(element) => return self.add_item(&[element]),
+            Item::Scored(item) => {
+                return self
+                    .add_item(&[item.member, Element::Integer(item.score.to_bits() as i64)]);
+            }
+            Item::Field(field) => {
+                let deadline = Element::Integer(field.deadline.unwrap_or(0) as i64);
+                return self.add_item(&[field.name, field.value, deadline]);
+            }
+        };
+        self.records.last_mut().expect("a key was begun").contents = string;
+    }
+
+    /// For a parcel of one key: fails if storing it would.
+    pub fn check(&self) -> Result<(), Error> {
+        let width = match self.records[0].label.kind {
+            Type::String | Type::List => return Ok(()),
+            Type::Set => 1,
+            Type::SortedSet => 2,
+            Type::Hash => 3,
+        };
+        let mut seen = HashSet::with_capacity(self.elements.len() / width);
+        let mut members = self.elements.iter().step_by(width);
+        if members.all(|member| seen.insert(member.text())) { Ok(()) } else { Err(REPEATED_MEMBER) }
+    }
+
+    #[inline]
+    fn add_text(&mut self, bytes: &[u8]) -> Range<usize> {
+        self.text.extend_from_slice(bytes);
+        self.bytes += bytes.len();
+        self.text.len() - bytes.len()..self.text.len()
+    }
+
+    #[inline]
+    fn add_item(&mut self, elements: &[Element]) {
+        for element in elements {
+            self.elements.push(*element);
+            self.bytes += if let Element::Bytes(bytes) = element { bytes.len() + 1 } else { 1 };
+        }
+        if let Some(Record { contents: Contents::Items(count), .. }) = self.records.last_mut() {
+            *count += 1;
+        }
+    }
+}
+
+impl Shard {
+    /// Stores keys that are new to the shard, and announces no change.
+    pub fn unpack(&mut self, parcel: Parcel) -> Result<(), Error> {
+        let Parcel { records, text, elements, .. } = parcel;
+        let hashes: Vec<_> = records.iter().map(|record| record.hash).collect();
+        let mut elements = elements.iter();
+        for (index, Record { label, name, hash, contents }) in records.into_iter().enumerate() {
+            if index.is_multiple_of(PREFETCH_GROUP) && hashes.len() > 1 {
+                self.prefetch(label.db, &hashes[index..hashes.len().min(index + PREFETCH_GROUP)]);
+            }
+            self.open(label.db);
+            // No part of a value may expire until all of it is there.
+            let key = Key { name: &text[name], hash };
+            let at = self.dbs[usize::from(label.db)].find(key);
+            if at.is_some() && !label.is_continued {
+                return Err(Error::Damaged("it has the same key twice"));
+            }
+            let mut place = Place { shard: self, db: label.db, key, at };
+            match contents {
+                Contents::String(bytes) => place.put(Kind::String, &text[bytes], label.deadline),
+                Contents::Whole(value) => place.put_value(value, label.deadline),
+                Contents::Items(count) => place.add_items(label, count, &mut elements)?,
+            }
+            // The first part of a value may have been evicted, and then so is the rest.
+            if label.is_continued && at.is_none() {
+                place.remove();
+            }
+            let at = place.at;
+            if let Some((record, at)) =
+                label.usage.and_then(|it| self.access.record_for(it)).zip(at)
+            {
+                self.dbs[usize::from(label.db)].set_access(at, record);
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells watchers and blocked clients of all the keys that `unpack` has stored.
+    pub fn announce_unpacked(&mut self) {
+        self.replacing(&Vec::from_iter(0..self.dbs.len() as Db));
+    }
+}
+
+impl Place<'_> {
+    /// Replaces the key with the one in a parcel that has passed its `check`.
+    pub fn unpack(&mut self, parcel: Parcel) {
+        self.remove();
+        self.shard.unpack(parcel).expect("the parcel was checked, and its key is free");
+        self.at = self.shard.dbs[usize::from(self.db)].find(self.key);
+    }
+
+    fn add_items<'e>(
+        &mut self,
+        label: Label,
+        count: usize,
+        elements: &mut impl Iterator<Item = Element<'e>>,
+    ) -> Result<(), Error> {
+        let mut next = || elements.next().expect("each item has all of its elements");
+        let number = |element: Element| element.integer().expect("it was added as one") as u64;
+        let are_distinct = match label.kind {
+            Type::String => unreachable!("a string has no items"),
+            Type::List => {
+                let mut list = self.list();
+                for _ in 0..count {
+                    let element = next();
+                    list.expect(1, element.text().len());
+                    list.push(End::Back, element);
+                }
+                true
+            }
+            Type::Set => {
+                let first = next();
+                let mut set = self.set_for(first, count);
+                set.insert(first) && (1..count).all(|_| set.insert(next()))
+            }
+            Type::SortedSet => {
+                let mut set = self.sorted_set();
+                set.expect(count);
+                (0..count).all(|_| {
+                    let (member, score, mut is_new) = (next(), number(next()), false);
+                    set.update(&member.text(), |old| {
+                        is_new = old.is_none();
+                        Some(f64::from_bits(score))
+                    });
+                    is_new
+                })
+            }
+            Type::Hash => {
+                let mut hash = self.hash();
+                (0..count).all(|_| {
+                    let (name, value, deadline) = (next(), next(), number(next()));
+                    let life =
+                        if deadline > 0 { Lifetime::Until(deadline) } else { Lifetime::Forever };
+                    hash.set(&name.text(), &value.text(), life)
+                })
+            }
+        };
+        if label.deadline.is_some() {
+            self.set_deadline(label.deadline);
+        }
+        if are_distinct { Ok(()) } else { Err(REPEATED_MEMBER) }
+    }
+}
