@@ -102,6 +102,17 @@ impl Contender {
         Ok(Self { product, program, args, transport: Transport::Tcp })
     }
 
+    /// The same, with the memory limit and the policy that the options give.
+    pub(crate) fn limited(&self, options: &Options) -> Self {
+        let policy = match self.product {
+            Product::Potsherd => options.policy.clone(),
+            _ => options.policy.replace("adaptive", "lfu"),
+        };
+        let limit = format!("--maxmemory {} --maxmemory-policy {policy}", options.maxmemory);
+        let args = limit.split(' ').map(str::to_owned).chain(self.args.clone()).collect();
+        Self { args, program: self.program.clone(), ..*self }
+    }
+
     /// What the program says to `--version`, and any arguments that the user gave it.
     pub(crate) fn describe(&self) -> Result<String> {
         let version = output_of(Command::new(&self.program).arg("--version"))?;

@@ -41,6 +41,14 @@ pub(crate) enum Suite {
     Idle,
     /// PUBLISH to one subscriber and to a hundred
     Pubsub,
+    /// Peak resident memory under a limit, as values change size and type
+    Resident,
+    /// How soon rare and dense due keys go, and the CPU that idling with TTLs takes
+    Expiry,
+    /// SET into a full cache, at one shard and at two
+    Evicting,
+    /// The miss ratio of each policy, on traces
+    Misses,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -139,6 +147,27 @@ pub struct Options {
     /// Keys in the snapshots suite, each with a value of 100 B
     #[arg(long, help_heading = "Load", default_value_t = 3_000_000, value_parser = key_count())]
     pub(crate) snapshot_keys: u32,
+
+    /// The limit of the resident and evicting suites
+    #[arg(long, help_heading = "Eviction", value_name = "BYTES", default_value_t = 256 << 20)]
+    pub(crate) maxmemory: u64,
+
+    /// Their policy; the peers use LFU in place of an adaptive one
+    #[arg(long, help_heading = "Eviction", default_value = "allkeys-lru")]
+    pub(crate) policy: String,
+
+    /// Files with a key number on each line, for the misses suite [default: synthetic traces]
+    #[arg(long, help_heading = "Eviction", value_name = "FILE", num_args = 1..)]
+    pub(crate) traces: Vec<PathBuf>,
+
+    /// The least time that replaying a trace takes
+    #[arg(long = "replay-seconds", help_heading = "Eviction", value_name = "SECONDS")]
+    #[arg(default_value = "20", value_parser = seconds)]
+    pub(crate) replay_time: Duration,
+
+    /// Draw misses against memory in this SVG file
+    #[arg(long, help_heading = "Eviction", value_name = "FILE")]
+    pub(crate) plot: Option<PathBuf>,
 
     /// Value sizes that the memory suite averages over
     #[arg(long, help_heading = "Memory sweep", value_name = "SIZES", value_delimiter = ',')]

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::contenders::Product;
+use anyhow::{Result, ensure};
+
+use crate::contenders::{Contender, Product};
 use crate::stats::{Better, Summary};
 
 pub(crate) struct Table {
@@ -21,6 +23,17 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    /// From one measurement of each server.
+    pub(crate) fn of(
+        name: &str,
+        figures: impl IntoIterator<Item = f64>,
+        goal: Option<f64>,
+    ) -> Self {
+        let figures: Vec<_> = figures.into_iter().collect();
+        eprintln!("{name}: {figures:.1?}");
+        let figures = figures.into_iter().map(|figure| Summary::of([figure])).collect();
+        Self { name: name.into(), figures, goal }
+    }
     fn ratio(&self, better: Better) -> f64 {
         let peers = self.figures[1..].iter().map(|peer| peer.median);
         better.ratio(self.figures[0].median, peers).expect("there is a peer")
@@ -28,6 +41,20 @@ impl Row {
 }
 
 impl Table {
+    pub(crate) fn new(
+        caption: &'static str,
+        contenders: &[Contender],
+        better: Option<Better>,
+        rows: Vec<Row>,
+    ) -> Result<Self> {
+        ensure!(!rows.is_empty(), "--only matches no case of this suite");
+        Ok(Self {
+            caption,
+            products: contenders.iter().map(|it| it.product).collect(),
+            better,
+            rows,
+        })
+    }
     /// The geometric mean of the rows' ratios.
     pub(crate) fn mean_ratio(&self) -> Option<f64> {
         let better = self.ranking()?;

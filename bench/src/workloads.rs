@@ -1,9 +1,12 @@
 //! The operations and workloads that the suites run.
 
 use std::ops::Range;
+use std::time::SystemTime;
+
+use anyhow::Result;
 
 use crate::Options;
-use crate::load::{Operation, STAMP_LEN, Template, Workload};
+use crate::load::{FIRST_STAMP, Operation, STAMP_LEN, Template, Workload};
 
 /// Long enough that nothing expires during a suite.
 const TTL_SECONDS: &str = "86400";
@@ -12,6 +15,8 @@ const TTL_SECONDS: &str = "86400";
 #[derive(Clone, Debug)]
 pub(crate) struct Strings {
     pub(crate) keys: Range<u32>,
+    /// What each key starts with, within its size.
+    pub(crate) tag: &'static str,
     pub(crate) key_size: usize,
     pub(crate) value_size: usize,
     pub(crate) with_ttl: bool,
@@ -20,7 +25,11 @@ pub(crate) struct Strings {
 impl Strings {
     pub(crate) fn new(options: &Options) -> Self {
         let &Options { keys, key_size, value_size, .. } = options;
-        Self { keys: 0..keys, key_size, value_size, with_ttl: false }
+        Self { key_size, ..Self::of(0..keys, value_size) }
+    }
+
+    pub(crate) fn of(keys: Range<u32>, value_size: usize) -> Self {
+        Self { keys, tag: "", key_size: 16, value_size, with_ttl: false }
     }
 
     pub(crate) fn get_and_set(&self, get_percent: usize) -> Workload {
@@ -37,10 +46,17 @@ impl Strings {
     }
 
     pub(crate) fn set(&self) -> Operation {
-        let mut arguments = vec![self.key(0), self.value(0)];
-        if self.with_ttl {
-            arguments.extend(["EX", TTL_SECONDS].map(Template::text));
-        }
+        self.set_with(if self.with_ttl { &["EX", TTL_SECONDS] } else { &[] })
+    }
+
+    pub(crate) fn set_until(&self, deadline: SystemTime) -> Result<Operation> {
+        let millis = deadline.duration_since(SystemTime::UNIX_EPOCH)?.as_millis();
+        Ok(self.set_with(&["PXAT", &millis.to_string()]))
+    }
+
+    fn set_with(&self, options: &[&str]) -> Operation {
+        let options = options.iter().map(|option| Template::text(*option));
+        let arguments = [self.key(0), self.value(0)].into_iter().chain(options);
         Operation {
             draws: vec![self.keys.clone()],
             request: Template::command("SET", arguments),
@@ -57,7 +73,11 @@ impl Strings {
     }
 
     pub(crate) fn key_prefix(&self) -> String {
-        "key:".chars().cycle().take(self.key_size - STAMP_LEN).collect()
+        self.tag.chars().chain("key:".chars().cycle()).take(self.key_size - STAMP_LEN).collect()
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = String> {
+        self.keys.clone().map(|key| format!("{}{}", self.key_prefix(), FIRST_STAMP + key))
     }
 
     fn key(&self, draw: usize) -> Template {

@@ -1,10 +1,14 @@
 //! The suites.
 
 mod collections;
+mod evicting;
+mod expiry;
 mod memory;
 mod memtier;
+mod misses;
 mod pauses;
 mod pubsub;
+mod resident;
 mod scripts;
 mod security;
 mod snapshots;
@@ -12,6 +16,7 @@ mod speed;
 mod transactions;
 
 use anyhow::Result;
+use potsherd_harness::{Server, on_cpus};
 
 use crate::Options;
 use crate::contenders::{Contender, Placement};
@@ -39,6 +44,10 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Pubsub => pubsub::run(&contenders, options)?,
             Suite::Snapshots => snapshots::run(&contenders, options)?,
             Suite::Pauses => pauses::run(&contenders, options)?,
+            Suite::Resident => resident::run(&contenders, options)?,
+            Suite::Expiry => expiry::run(&contenders, options)?,
+            Suite::Evicting => evicting::run(&contenders, options)?,
+            Suite::Misses => misses::run(&contenders, options)?,
         }
     }
     Ok(())
@@ -57,4 +66,14 @@ fn one_shard_and_two(one: f64, two: f64) -> Result<[(&'static str, Placement, f6
         ("one shard on its own core", Placement::separate()?, one),
         ("server and client sharing two cores", Placement::shared()?, two),
     ])
+}
+
+/// Measures one fresh server after another.
+fn measure_each<T: Send>(
+    contenders: &[Contender],
+    placement: &Placement,
+    measure: impl Fn(&Server) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let measure = |contender: &Contender| contender.start(placement)?.with(&measure);
+    on_cpus(&placement.client_cpus, || contenders.iter().map(measure).collect())?
 }

@@ -7,14 +7,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use potsherd_harness::{Client, Server, on_cpus};
+use potsherd_harness::{Client, Server};
 
-use super::memory::row;
+use super::measure_each;
 use crate::Options;
 use crate::contenders::{Contender, Placement};
 use crate::load::{Driver, Operation, Template};
 use crate::stats::Better;
-use crate::table::Table;
+use crate::table::{Row, Table};
 
 const KEY: &str = "huge";
 const DELETIONS: &[&[&str]] =
@@ -24,73 +24,87 @@ const AFTERMATH: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
-    let placement = Placement::separate()?;
     let mut rows = Vec::new();
     for deletion in DELETIONS.iter().filter(|deletion| options.selects(deletion[0])) {
-        let measure = |contender: &Contender| {
-            let running = contender.start(&placement)?;
-            let pause = running.with(|server| longest_pause(server, deletion, options.huge_set))?;
-            Ok(pause.as_secs_f64() * 1e6)
-        };
-        let pauses = on_cpus(&placement.client_cpus, || {
-            contenders.iter().map(measure).collect::<Result<Vec<_>>>()
-        })??;
-        rows.push(row(deletion[0].into(), &pauses, None));
+        let pauses = measure_each(contenders, &Placement::separate()?, |server| {
+            Ok(longest_pause(server, deletion, options.huge_set)?.as_secs_f64() * 1e6)
+        })?;
+        rows.push(Row::of(deletion[0], pauses, None));
     }
-    ensure!(!rows.is_empty(), "--only matches no case of this suite");
-
-    let table = Table {
-        caption: "Microseconds of shard CPU in the longest pause; the goal is under 2000",
-        products: contenders.iter().map(|contender| contender.product).collect(),
-        better: Some(Better::Lower),
-        rows,
-    };
+    let caption = "Microseconds of shard CPU in the longest pause; the goal is under 2000";
+    let table = Table::new(caption, contenders, Some(Better::Lower), rows)?;
     println!("## Deleting a set of {} members, on one shard\n\n{table}", options.huge_set);
     Ok(())
 }
 
 fn longest_pause(server: &Server, deletion: &[&str], members: u32) -> Result<Duration> {
-    let (mut deleter, mut watcher) = (server.client()?, server.client()?);
-    let empty = Reading::take(&mut watcher)?;
+    let mut deleter = server.client()?;
+    let empty = Reading::take(&mut deleter)?.used_memory;
     let member = Template::text("m:").then(Template::digits(0));
     let request = Template::command("SADD", [Template::text(KEY), member]);
     let draws = std::iter::once(0..members).collect();
     Driver::sweep(server.endpoint(), &Operation { draws, request, reply: Template::integer(1) })?;
 
-    let mut last = Reading::take(&mut watcher)?;
-    let half_full = empty.used_memory + (last.used_memory - empty.used_memory) / 2.0;
-    let (start, mut longest, mut last_full) = (Instant::now(), Duration::ZERO, Instant::now());
-    let mut asked = start;
+    let mut watcher = Watcher::new(server)?;
+    let half_full = empty.midpoint(watcher.last.used_memory);
+    let (start, mut last_full) = (Instant::now(), Instant::now());
     deleter.send(deletion)?;
-    while last_full.elapsed() < AFTERMATH || last.used_memory > half_full {
+    while last_full.elapsed() < AFTERMATH {
         ensure!(start.elapsed() < TIMEOUT, "the set's memory was not freed");
-        let reading = Reading::take(&mut watcher)?;
-        longest = longest.max(reading.cpu.saturating_sub(last.cpu).min(asked.elapsed()));
-        if last.used_memory > half_full {
+        if watcher.ask()?.used_memory > half_full {
             last_full = Instant::now();
         }
-        (last, asked) = (reading, Instant::now());
     }
     let reply = deleter.read()?;
     ensure!(deleter.call(["DBSIZE"])?.as_integer() == Some(0), "{deletion:?} gave {reply:?}");
-    Ok(longest)
+    Ok(watcher.longest_pause)
+}
+
+/// The client that asks.
+pub(super) struct Watcher {
+    client: Client,
+    last: Reading,
+    answered: Instant,
+    pub(super) longest_pause: Duration,
+}
+
+impl Watcher {
+    pub(super) fn new(server: &Server) -> Result<Self> {
+        let mut client = server.client()?;
+        let last = Reading::take(&mut client)?;
+        Ok(Self { client, last, answered: Instant::now(), longest_pause: Duration::ZERO })
+    }
+
+    pub(super) fn ask(&mut self) -> Result<&Reading> {
+        let reading = Reading::take(&mut self.client)?;
+        let pause = reading.cpu.saturating_sub(self.last.cpu).min(self.answered.elapsed());
+        self.longest_pause = self.longest_pause.max(pause);
+        (self.last, self.answered) = (reading, Instant::now());
+        Ok(&self.last)
+    }
 }
 
 pub(super) struct Reading {
     pub(super) cpu: Duration,
     used_memory: f64,
+    pub(super) is_empty: bool,
 }
 
 impl Reading {
     /// The server reads its own clock: from outside, that of a running process lags by a tick.
     pub(super) fn take(client: &mut Client) -> Result<Self> {
-        let info = client.call(["INFO", "cpu", "memory"])?;
+        let info = client.call(["INFO", "cpu", "memory", "keyspace"])?;
         let number = |name: &str| -> Result<f64> {
             let mut lines = info.as_str().unwrap_or_default().lines();
             let text = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
             Ok(text.with_context(|| format!("INFO has no {name}"))?.parse()?)
         };
         let cpu = number("used_cpu_sys_main_thread")? + number("used_cpu_user_main_thread")?;
-        Ok(Self { cpu: Duration::from_secs_f64(cpu), used_memory: number("used_memory")? })
+        let is_empty = !info.as_str().unwrap_or_default().contains("db0:");
+        Ok(Self {
+            cpu: Duration::from_secs_f64(cpu),
+            used_memory: number("used_memory")?,
+            is_empty,
+        })
     }
 }
