@@ -110,7 +110,7 @@ impl Contender {
         };
         let limit = format!("--maxmemory {} --maxmemory-policy {policy}", options.maxmemory);
         let args = limit.split(' ').map(str::to_owned).chain(self.args.clone()).collect();
-        Self { args, program: self.program.clone(), ..*self }
+        Self { args, ..self.clone() }
     }
 
     /// What the program says to `--version`, and any arguments that the user gave it.

@@ -3,7 +3,7 @@ use std::ops::Range;
 use potsherd_settings::{Policy, Settings};
 use potsherd_store::{KeyHasher, Kind};
 
-use crate::{EventClass, Shard};
+use crate::{EventClass, Shard, Turnover};
 
 const START: u64 = 1_800_000_000_000;
 
@@ -99,4 +99,44 @@ fn a_flush_gives_all_memory_back() {
     assert_eq!((fixture.read(0..50_000), fixture.shard.used_bytes()), (0, 0));
     while fixture.shard.reclaim_some() {}
     assert_eq!(fixture.shard.resident_bytes(), 0);
+}
+
+/// The share of misses in a cache of `room` bytes that is filled after each. `request` gives a key
+/// and the size of its value.
+fn miss_ratio(policy: Policy, room: usize, mut request: impl FnMut(u32) -> (u32, usize)) -> f64 {
+    const REQUESTS: u32 = 200_000;
+    let (Fixture { mut shard, hasher }, turnover) = (Fixture::new(policy), Turnover::default());
+    for time in 0..REQUESTS {
+        let (number, size) = request(time);
+        let name = number.to_le_bytes();
+        shard.set_time(START + u64::from(time) * 50);
+        shard.set_turnover(&turnover);
+        if shard.read(0, hasher.key(&name), true).is_none() {
+            shard.place(0, hasher.key(&name), true).put(Kind::String, &vec![0; size], None);
+            turnover.advance(size, room);
+            while let over @ 1.. = shard.dbs[0].totals().bytes.saturating_sub(room) {
+                shard.evict_some(over);
+            }
+        }
+    }
+    shard.stats.misses as f64 / f64::from(REQUESTS)
+}
+
+#[test]
+fn the_adaptive_policy_keeps_part_of_a_loop_that_defeats_lru() {
+    let misses = |policy| miss_ratio(policy, 2000 * 110, |time| (time % 3000, 100));
+    let (adaptive, lru) = (misses(Policy::AllKeysAdaptive), misses(Policy::AllKeysLru));
+    assert!(adaptive < 0.6 && lru > 0.8, "{adaptive} and {lru}");
+}
+
+#[test]
+fn the_adaptive_policy_prefers_many_small_keys_to_one_large_one_unless_that_is_busy() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let misses = miss_ratio(Policy::AllKeysAdaptive, 600_000, |time| match time % 4 {
+        0 => (0, 100_000),
+        1 => (random.u32(10_000..12_000), 5000),
+        _ => (random.u32(1..4000), 50),
+    });
+    // A quarter of the requests are for keys of which few fit, and 2% are the first for their key.
+    assert!(misses < 0.3, "{misses}");
 }

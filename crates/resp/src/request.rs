@@ -342,4 +342,24 @@ mod tests {
             prop_assert_eq!(parse(step), parse(4096));
         }
     }
+
+    #[test]
+    fn a_skipped_request_ends_where_it_would_have_however_it_arrives() {
+        let limits = Limits { max_bulk: 100, authenticated: true };
+        let stream = b"*4\r\n$3\r\nSET\r\n$12\r\n*1\r\n$2\r\nno\r\n\r\n$0\r\n\r\n$1\r\nx\r\n*1\r\n$2\r\nhi\r\n";
+        for step in 1..stream.len() {
+            let (mut parser, mut spans) = (Parser::default(), Vec::new());
+            let (mut start, mut end) = (0, 20);
+            assert_eq!(parser.parse(&stream[..end], limits, &mut spans), Ok(Parsed::Incomplete));
+            assert_eq!(parser.announced(&stream[..end], limits), Some((&b"SET"[..], 32)));
+            parser.skip();
+            while spans.is_empty() {
+                match parser.parse(&stream[start..end], limits, &mut spans).unwrap() {
+                    Parsed::Request { end } if spans.is_empty() => start += end,
+                    _ => end = (end + step).min(stream.len()),
+                }
+            }
+            assert_eq!((spans.len(), spans[0].of(&stream[start..])), (1, &b"hi"[..]));
+        }
+    }
 }

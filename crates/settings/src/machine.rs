@@ -44,8 +44,8 @@ impl Machine {
 
     /// The settings when none is given.
     pub(crate) fn default_settings(&self) -> Settings {
-        // The last quarter is for what `maxmemory` does not count: code, stacks, socket buffers
-        // and the allocator's slack.
+        // The last quarter is for what the cgroup counts and the process does not hold: the
+        // kernel's socket buffers, and files being written.
         let maxmemory = self.memory_limit.map_or(0, |limit| limit / 4 * 3);
         Settings { maxmemory, ..Settings::default() }
     }

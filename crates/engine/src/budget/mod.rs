@@ -24,8 +24,6 @@ const CREDIT_STEP: usize = 16 << 10;
 const HEADROOM_PER_SHARD: usize = 256 << 10;
 /// With less room than this, memory is full for a script.
 const SMALLEST_WRITE: usize = 64;
-/// The most keys that one step evicts.
-const EVICTION_STEP: usize = 1024;
 
 /// What a shard, and its core, last said about themselves.
 #[derive(Default)]
@@ -200,6 +198,14 @@ impl Budget {
         }
     }
 
+    /// Or the shards would make room for a large write again as soon as it had landed.
+    #[inline]
+    pub(crate) fn granted(&self, core: usize, bytes: usize) {
+        if bytes >= self.gauges[core].wanted.load(Relaxed) {
+            self.want(core, 0);
+        }
+    }
+
     /// The shard that should evict now, if any should.
     pub(crate) fn next_to_evict(&self, limit: Option<Limit>) -> Option<usize> {
         (self.deficit(limit?) > 0).then(|| self.poorest())?
@@ -229,12 +235,7 @@ impl Budget {
             // Beyond a small share, other shards may well have poorer keys.
             goal = goal.min(shard.evictable_bytes() / 32 + 1);
         }
-        for _ in 0..EVICTION_STEP {
-            match shard.evict_one() {
-                Some(freed) if freed < goal => goal -= freed,
-                _ => break,
-            }
-        }
+        shard.evict_some(goal);
         self.rank(shard);
         self.report(shard, limit);
     }

@@ -36,14 +36,14 @@ impl Budget {
     /// Does one step for a shard, and for the blocks that all share. Returns whether there was any.
     pub(crate) fn reclaim(&self, shard: &mut Shard, limit: Option<Limit>) -> bool {
         let gauge = &self.gauges[shard.index()];
-        gauge.is_tidy.store(true, Relaxed);
+
         if let Some(evacuation) = lock(&gauge.evacuation).take() {
             shard.join(evacuation);
         }
         let purge = if self.is_pressed(limit) { Purge::All } else { Purge::Stale };
         let has_worked = (purge.some() | shard.reclaim_some()) || self.start_evacuation(shard);
         self.note_block_slack();
-        gauge.is_tidy.fetch_and(!has_worked, Relaxed);
+        gauge.is_tidy.store(!has_worked && lock(&gauge.evacuation).is_none(), Relaxed);
         has_worked
     }
 

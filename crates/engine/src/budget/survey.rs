@@ -22,7 +22,7 @@ const STEPS: (u64, u64) = (256 << 10, 8 << 20);
 pub(super) struct Survey {
     time: u64,
     /// The overhead, less any that is recent.
-    lasting: usize,
+    lasting: Option<usize>,
 }
 
 /// How many bytes a core may take in or give out between surveys.
@@ -64,10 +64,11 @@ impl Budget {
 
         let elapsed = now.saturating_sub(std::mem::replace(&mut survey.time, now));
         let part = |gap: usize, span: u64| (gap as u64 * elapsed.min(span / 8) / span) as usize;
-        let lasting = survey.lasting.min(overhead);
-        survey.lasting = lasting + part(overhead - lasting, RISE_MS);
+        let before = survey.lasting.unwrap_or(overhead).min(overhead);
+        let lasting = *survey.lasting.insert(before + part(overhead - before, RISE_MS));
         let faded = charged - part(charged.saturating_sub(overhead), FALL_MS);
-        let most = survey.lasting + for_clients + excused_input;
+        // Buffers take somewhat more than their length, and are not freed the moment they are dropped.
+        let most = lasting + for_clients + for_clients / 2 + excused_input;
         server.overhead.store(faded.max(overhead.min(most)), Relaxed);
         dropped
     }

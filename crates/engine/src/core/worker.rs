@@ -107,6 +107,7 @@ impl<'e> Worker<'e> {
         let admission = self.limit.map_or(Admission::Refused, reserve);
         if let Admission::Granted(credit) = admission {
             self.credit = credit;
+            self.engine.budget.granted(self.index, credit);
         }
         admission
     }

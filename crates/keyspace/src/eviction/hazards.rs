@@ -8,9 +8,9 @@ use crate::access::LEVELS;
 pub(super) const MAX_AGE: u32 = 1535;
 const BUCKETS: usize = bucket_of(MAX_AGE) + 1;
 /// A group's first guess counts as much as this many hits.
-const PRIOR_HITS: f32 = 128.0;
+const PRIOR_HITS: f32 = 32.0;
 /// How much of its past each fit keeps.
-const MEMORY: f32 = 0.997;
+const MEMORY: f32 = 0.985;
 
 /// Two to each doubling of age. The second is empty.
 #[inline(always)]

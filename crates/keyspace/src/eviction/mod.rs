@@ -17,6 +17,8 @@ use crate::{Access, Db, EventClass, Shard};
 const POOL: usize = 16;
 /// The adaptive policies learn from their samples too.
 const ADAPTIVE_SAMPLES: usize = 8;
+/// About how many keys one step evicts, and the most that one sample looks at.
+const STEP: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scope {
@@ -90,6 +92,8 @@ pub(crate) struct Evictor {
     walks: Vec<Walk>,
     /// The latest reading of the turnover.
     ticks: u32,
+    /// How many keys of the usual size the last victim was worth.
+    last_victim: usize,
 }
 
 impl Evictor {
@@ -109,7 +113,16 @@ impl Evictor {
             Policy::VolatileAdaptive => (Scope::Volatile, adaptive(true)),
         };
         let samples = settings.maxmemory_samples as usize;
-        Self { policy, scope, order, samples, pool: Vec::new(), walks: Vec::new(), ticks }
+        Self {
+            policy,
+            scope,
+            order,
+            samples,
+            pool: Vec::new(),
+            walks: Vec::new(),
+            ticks,
+            last_victim: 0,
+        }
     }
 
     /// What a policy has learnt outlasts changes to other settings.
@@ -177,8 +190,22 @@ impl Shard {
         Some(if matches!(self.evictor.order, Order::Random) { 0 } else { rank })
     }
 
-    /// Evicts one key, and returns the bytes that it held.
-    pub fn evict_one(&mut self) -> Option<usize> {
+    /// Does one step towards freeing `bytes`.
+    pub fn evict_some(&mut self, mut bytes: usize) {
+        let usual = self.evictable_bytes() / self.evictor.scope.keys_of(&self.dbs).max(1);
+        let mut work = 0;
+        while bytes > 0
+            && work < STEP
+            && let Some(freed) = self.evict_one()
+        {
+            bytes = bytes.saturating_sub(freed);
+            self.evictor.last_victim = if freed < 2 * usual { 1 } else { freed / usual.max(1) };
+            work += self.evictor.last_victim;
+        }
+    }
+
+    /// Returns the bytes that the key held.
+    pub(crate) fn evict_one(&mut self) -> Option<usize> {
         let Candidate { db, at, .. } = self.choose_victim()?;
         self.evictor.pool.pop();
         let entry = self.dbs[usize::from(db)].get(at);
@@ -216,8 +243,13 @@ impl Shard {
     fn sample(&mut self) -> Option<()> {
         let Evictor { scope, ref mut order, samples, ref mut pool, ref mut walks, .. } =
             self.evictor;
-        let samples =
-            if let Order::Adaptive(_) = order { samples.max(ADAPTIVE_SAMPLES) } else { samples };
+        // A few large keys can hold most of the bytes. To keep finding them, the walk must go as far
+        // for each byte as it would among small ones.
+        let weight = std::mem::take(&mut self.evictor.last_victim);
+        let samples = match order {
+            Order::Adaptive(_) => (samples.max(ADAPTIVE_SAMPLES) * weight.max(1)).min(STEP),
+            _ => samples,
+        };
         let keys = scope.keys_of(&self.dbs);
         let mut chosen = (keys > 0).then(|| self.random.usize(..keys))?;
         let db = self.dbs.iter().position(|dict| {

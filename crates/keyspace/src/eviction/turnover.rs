@@ -16,8 +16,9 @@ impl Turnover {
     /// Notes that `added` bytes were written to a cache that now holds `total`.
     #[inline]
     pub fn advance(&self, added: usize, total: usize) {
-        let step = ((added as u128 * TICKS) << FRACTION_BITS) / total.max(added).max(1) as u128;
-        self.0.fetch_add(step as u64, Relaxed);
+        let step = ((added as u128 * TICKS) << FRACTION_BITS) / total.max(1) as u128;
+        // Or a large value would be old as soon as it was written.
+        self.0.fetch_add(step.min(1 << FRACTION_BITS) as u64, Relaxed);
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use mio::{Events, Interest, Poll, Token};
 use potsherd_engine::{Core, Intent, Update};
 use potsherd_resp::Output;
 
-use super::{MAX_SLICES, Network, Sockets};
+use super::{MAX_SLICES, Network, Sockets, TURN_INPUT};
 use crate::link::Link;
 
 const BELL: Token = Token(usize::MAX);
@@ -72,21 +72,24 @@ impl Epoll {
         }
     }
 
-    fn read(&mut self, core: &mut Core, slot: usize) {
+    /// Returns how many bytes came.
+    fn read(&mut self, core: &mut Core, slot: usize) -> usize {
         let socket = &mut self.sockets[slot];
         socket.is_queued = false;
         if !socket.wants_input || !std::mem::take(&mut socket.has_input) {
-            return;
+            return 0;
         }
         match socket.link.socket.read(&mut self.buffer) {
             Ok(0) => core.input_ended(slot),
             Ok(len) => {
                 socket.has_input = len == READ_BYTES || socket.is_ending;
                 socket.link.received(core, slot, &mut self.buffer[..len]);
+                return len;
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             Err(_) => core.broken(slot),
         }
+        0
     }
 }
 
@@ -155,12 +158,12 @@ impl Network for Epoll {
             socket.queue_for_reading(slot, &mut self.readable);
             socket.flush(core, slot, &self.poll);
         }
-        for index in 0..self.readable.len() {
-            if self.sockets.contains(self.readable[index]) {
-                self.read(core, self.readable[index]);
-            }
+        let (mut served, mut input) = (0, 0);
+        while let Some(&slot) = self.readable.get(served).filter(|_| input < TURN_INPUT) {
+            input += if self.sockets.contains(slot) { self.read(core, slot) } else { 0 };
+            served += 1;
         }
-        self.readable.clear();
+        self.readable.drain(..served);
         self.adopt_arrivals(core);
     }
 }

@@ -19,6 +19,8 @@ use crate::link::Link;
 
 /// The most slices of output that one system call sends.
 const MAX_SLICES: usize = 256;
+/// About the most that a turn takes in. More would only wait in buffers, at the keys' expense.
+const TURN_INPUT: usize = 512 << 10;
 
 pub(crate) struct Driver {
     process: Arc<Process>,

@@ -7,9 +7,13 @@ use std::time::Duration;
 use potsherd_harness::{Client, Value};
 
 use crate::MIB;
-use crate::support::{Talk, eventually, on_each_server};
+use crate::support::{Talk, client_after, eventually, on_each_server};
 
 const OOM: &str = "-OOM command not allowed when used memory > 'maxmemory'.";
+
+fn oom() -> Value {
+    Value::Error(OOM[1..].into())
+}
 
 /// Room for the buffers of the connection that asks.
 const SLACK: u64 = MIB / 4;
@@ -127,6 +131,34 @@ fn volatile_lrm_keeps_what_was_modified_lately() {
 }
 
 #[test]
+fn allkeys_adaptive_keeps_what_is_read_again() {
+    overflow("allkeys-adaptive", |client| FAVOURED.read(client), 95..=100);
+}
+
+#[test]
+fn volatile_adaptive_keeps_what_is_read_again() {
+    overflow("volatile-adaptive", |client| FAVOURED.read(client), 95..=100);
+}
+
+#[test]
+fn changing_the_policy_loses_no_key_and_each_goes_on_evicting() {
+    on_each_server("--maxmemory 6mb", |_, client| {
+        PLAIN.write(client, "EX 10000");
+        let policies = ["allkeys-lfu", "allkeys-adaptive", "allkeys-lru", "volatile-adaptive"];
+        for policy in policies {
+            client.check(&format!("CONFIG SET maxmemory-policy {policy}"), "+OK");
+            PLAIN.read(client);
+        }
+        client.check("DBSIZE", "3000");
+        for policy in policies {
+            client.check(&format!("CONFIG SET maxmemory-policy {policy}"), "+OK");
+            Group(policy, 3000).write(client, "EX 10000");
+            client.check("DBSIZE", "<5000..6000>");
+        }
+    });
+}
+
+#[test]
 fn allkeys_random_favours_nothing() {
     overflow("allkeys-random", read_often, 50..=85);
 }
@@ -166,7 +198,7 @@ fn a_delete_makes_room_for_the_next_write_of_its_pipeline() {
         client.check("SETRANGE big 3999999 x", "4000000");
         client.check("CONFIG SET maxmemory 3mb", "+OK");
         let replies = client.run_all(["SET a 1", "DEL big", "SET b 2"]);
-        assert_eq!(replies, [Value::Error(OOM[1..].into()), Value::Integer(1), Value::ok()]);
+        assert_eq!(replies, [oom(), Value::Integer(1), Value::ok()]);
     });
 }
 
@@ -176,6 +208,46 @@ fn a_write_that_cannot_fit_is_refused() {
         client.check("SETRANGE k 100000000 x", OOM);
         client.check("SET k <9000000*x>", OOM);
         client.check("EXISTS k", "0");
+    });
+}
+
+#[test]
+fn nothing_is_evicted_for_a_request_that_can_never_fit() {
+    on_each_server("--maxmemory 4mb --maxmemory-policy volatile-lru", |server, client| {
+        Group("persistent", 2000).write(client, "");
+        Group("volatile", 1500).write(client, "EX 10000");
+        let replies =
+            client.run_all(["SET k <2500000*x>", "PING", "MSET a <9000000*x> b 1", "PING"]);
+        assert_eq!(
+            replies,
+            [0, 1, 0, 1].map(|at| [oom(), Value::Simple("PONG".into())][at].clone())
+        );
+        let replies = client.run_all(["MULTI", "SET a 1", "ECHO <60000000*x>", "EXEC"]);
+        assert!(replies[2] == oom() && replies[3].as_error().unwrap().starts_with("EXECABORT"));
+        assert_eq!((client.number("DBSIZE"), client.stat("evicted_keys")), (3500, 0));
+        assert!(server.peak_resident_bytes().unwrap() < 55 * MIB, "the request was kept");
+    });
+}
+
+#[test]
+fn however_low_the_limit_only_clients_with_large_buffers_are_dropped() {
+    on_each_server("--maxmemory 1 --maxmemory-clients 100kb", |server, client| {
+        let half_sent = |first: &str, len: usize| {
+            let mut client = client_after(server, &[first]);
+            _ = client.send_raw(format!("*2\r\n$4\r\nECHO\r\n${len}\r\n{}", "x".repeat(len)));
+            client
+        };
+        let mut spared: Vec<_> = (0..20).map(|_| (half_sent("PING", 30_000), 30_000)).collect();
+        spared.push((half_sent("CLIENT NO-EVICT on", 900_000), 900_000));
+        for mut hoarder in [(); 2].map(|()| half_sent("PING", 500_000)) {
+            hoarder.check_closed("");
+        }
+        assert_eq!(client.stat("evicted_clients"), 2);
+        for (mut client, len) in spared {
+            client.send_raw("\r\n").unwrap();
+            assert_eq!(client.read().unwrap().as_str().map(str::len), Some(len));
+            client.check("PING", "+PONG");
+        }
     });
 }
 

@@ -56,3 +56,19 @@ fn the_sampler_follows_changed_and_moved_deadlines() {
         client.check("DBSIZE", "3");
     });
 }
+
+#[test]
+fn info_shows_the_keys_that_are_due_and_still_there() {
+    on_each_server("", |_, client| {
+        client.load((0..30_000).map(|key| format!("SET k{key} v EX 10000")));
+        assert_eq!(client.stat("expiry_backlog_keys"), 0);
+        // Nothing expires during a pause.
+        let doomed = (0..10_000).map(|key| format!("PEXPIRE k{key} 50"));
+        let pause = ["CLIENT PAUSE 100000 WRITE".into(), "EXEC".into()];
+        client.run_all(["MULTI".into()].into_iter().chain(doomed).chain(pause));
+        eventually("they are due", || (8000..12_000).contains(&client.stat("expiry_backlog_keys")));
+        client.check("CLIENT UNPAUSE", "+OK");
+        eventually("they are gone", || client.number("DBSIZE") == 20_000);
+        assert_eq!(client.stat("expiry_backlog_keys"), 0);
+    });
+}

@@ -23,6 +23,7 @@ mod long_scripts;
 mod ordering;
 mod overload;
 mod pubsub;
+mod resident;
 mod saving;
 mod scan;
 mod scripts;

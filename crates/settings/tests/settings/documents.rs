@@ -22,7 +22,10 @@ fn the_annotated_file_changes_no_default() {
 #[test]
 fn the_cache_file_evicts() {
     let settings = load(&project_file("config/cache.toml")).unwrap();
-    assert_eq!((settings.maxmemory, settings.maxmemory_policy), (1024 * MB, Policy::AllKeysLfu));
+    assert_eq!(
+        (settings.maxmemory, settings.maxmemory_policy),
+        (1024 * MB, Policy::AllKeysAdaptive)
+    );
 }
 
 #[test]

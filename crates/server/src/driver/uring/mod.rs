@@ -233,9 +233,7 @@ impl Network for Uring {
         core.woke();
         let mut completions = std::mem::take(&mut self.completions);
         completions.extend(self.ring.completion());
-        if completions.iter().any(|completion| -completion.result() == libc::ENOBUFS) {
-            self.buffers.add_more();
-        }
+        let ran_out = completions.iter().any(|completion| -completion.result() == libc::ENOBUFS);
         for completion in completions.drain(..) {
             let slot = (completion.user_data() >> 2) as usize;
             match completion.user_data() & 3 {
@@ -246,6 +244,11 @@ impl Network for Uring {
             }
         }
         self.completions = completions;
+        self.buffers.adjust(ran_out);
+        if ran_out {
+            // The first in line took the buffers, so it must not be first again.
+            self.unarmed.rotate_left(self.unarmed.len().min(1));
+        }
     }
 }
 
