@@ -1,9 +1,9 @@
-# Source this from the project's root. It puts Redis 8.8, pytest and ruff on PATH, and first
+# Source this from the project's root. It puts Redis 8.8, pytest, ruff and Helm on PATH, and first
 # installs whatever is missing: under target/tools, and Node's clients in tests/node. It needs
-# Python 3, Node.js 20 with npm, and micromamba unless the servers are on PATH already.
+# Python 3, Node.js 20 with npm, and micromamba unless the servers and Helm are on PATH already.
 
 tools=$PWD/target/tools
-export PATH=$tools/python/bin:$tools/redis/bin:$tools/peers:$PATH
+export PATH=$tools/python/bin:$tools/redis/bin:$tools/peers:$tools/helm/bin:$PATH
 
 if [[ $(redis-server --version 2>/dev/null) != "Redis server v=8.8."* ]]; then
     if ! command -v micromamba >/dev/null; then
@@ -23,6 +23,11 @@ for peer in redis-server-6.2 redis-server-7.4 valkey-server-9.1; do
         ln --symbolic --force "$tools/$peer/bin/${peer%-*}" "$tools/peers/$peer"
     fi
 done
+
+if [[ $(helm version --short 2>/dev/null) != v4.2.* ]]; then
+    micromamba create --yes --quiet --prefix "$tools/helm" --channel conda-forge kubernetes-helm=4.2
+    hash -r
+fi
 
 if ! cmp --silent tests/python/requirements.txt "$tools/python/requirements.txt"; then
     python3 -m venv --clear "$tools/python"

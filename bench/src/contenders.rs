@@ -113,6 +113,11 @@ impl Contender {
         Self { args, ..self.clone() }
     }
 
+    pub(crate) fn with_args(&self, args: impl IntoIterator<Item = &'static str>) -> Self {
+        let args = self.args.iter().cloned().chain(args.into_iter().map(String::from)).collect();
+        Self { args, ..self.clone() }
+    }
+
     /// What the program says to `--version`, and any arguments that the user gave it.
     pub(crate) fn describe(&self) -> Result<String> {
         let version = output_of(Command::new(&self.program).arg("--version"))?;

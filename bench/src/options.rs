@@ -21,6 +21,8 @@ pub(crate) enum Suite {
     Memory,
     /// Like core, with memtier_benchmark from PATH as the client
     Memtier,
+    /// What cluster mode costs potsherd
+    Cluster,
     /// Like core, for the common commands of each type of collection
     Collections,
     /// Resident bytes per member of small and large collections

@@ -1,5 +1,6 @@
 //! The suites.
 
+mod cluster;
 mod collections;
 mod evicting;
 mod expiry;
@@ -32,6 +33,7 @@ pub fn run(options: &Options) -> Result<()> {
         match suite {
             Suite::Core => speed::core(&contenders, options)?,
             Suite::Shared => speed::shared(&contenders, options)?,
+            Suite::Cluster => cluster::run(&contenders, options)?,
             Suite::Memory => memory::run(&contenders, options)?,
             Suite::Memtier => memtier::run(&contenders, options)?,
             Suite::Collections => collections::speed(&contenders, options)?,

@@ -5,7 +5,7 @@ use potsherd_harness::{Server, Value, on_cpus};
 
 use super::describe_load;
 use super::memory::{row, settled_resident_bytes};
-use super::speed::{Load, WARM_UP, timed};
+use super::speed::{Load, WARM_UP, percent_more, timed};
 use crate::Options;
 use crate::contenders::{Contender, Placement};
 use crate::load::{Driver, Operation, Template};
@@ -63,8 +63,7 @@ pub(super) fn acl(contenders: &[Contender], options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// The same connections take turns as either user, and each run is compared with its neighbour,
-/// because the machine's drift is larger than the difference.
+/// The same connections take turns as either user.
 fn cost_of_checks(
     server: &Server,
     strings: &Strings,
@@ -79,24 +78,15 @@ fn cost_of_checks(
     let mut driver = Driver::connect(server.endpoint(), options.connections, depth)?;
     driver.run(&mix, 0, WARM_UP)?;
     let mut seeds = fastrand::Rng::with_seed(1);
-    let mut cpu_as = |user: &str| -> Result<f64> {
+    percent_more(options.rounds, ["app", "default"], |user| {
         let request = Template::command("AUTH", [user, "any"].map(Template::text));
         driver.on_each_connection(Operation {
             draws: Vec::new(),
             request,
             reply: Template::ok(),
         })?;
-        let sample = timed(server, || Ok(driver.run(&mix, seeds.u64(..), options.run_time)?))?;
-        Ok(sample.server_cpu.as_secs_f64() / sample.operations as f64)
-    };
-    let percent_more = |round: usize| {
-        let ratio = match round % 2 {
-            0 => cpu_as("app")? / cpu_as("default")?,
-            _ => (cpu_as("default")? / cpu_as("app")?).recip(),
-        };
-        Ok(100.0 * (ratio - 1.0))
-    };
-    Ok(Summary::of((0..options.rounds).map(percent_more).collect::<Result<Vec<_>>>()?))
+        timed(server, || Ok(driver.run(&mix, seeds.u64(..), options.run_time)?))
+    })
 }
 
 pub(super) fn idle(contenders: &[Contender], options: &Options) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::Options;
 use crate::contenders::{Contender, Placement};
 use crate::load::{Driver, Operation, Workload};
 use crate::rounds::{Case, EFFICIENCY, GENERATOR_COST, Sample, THROUGHPUT, TimedSuite};
+use crate::stats::Summary;
 use crate::workloads::Strings;
 
 /// Goals by pipeline depth, as ratios against the better peer.
@@ -86,7 +87,7 @@ impl<'a> Load<'a> {
         Case { name, goal, measure: Box::new(move |server, seed| self.measure(server, seed)) }
     }
 
-    fn measure(&self, server: &Server, seed: u64) -> Result<Sample> {
+    pub(super) fn measure(&self, server: &Server, seed: u64) -> Result<Sample> {
         let mut driver = Driver::connect(server.endpoint(), self.connections, self.depth)?;
         // Another seed, or the timed run would begin with keys that are already in the cache.
         driver.run(self.mix, !seed, WARM_UP)?;
@@ -106,4 +107,22 @@ pub(super) fn timed(server: &Server, run: impl FnOnce() -> Result<u64>) -> Resul
         server_cpu: server.cpu_time()? - server_before,
         generator_cpu: Some(cpu_time(process::id())? - client_before),
     })
+}
+
+/// How much more server CPU an operation takes in the first way than in the second. They take turns,
+/// and each run is compared with its neighbour, because the machine's drift is larger than the difference.
+pub(super) fn percent_more<Way: Copy>(
+    rounds: usize,
+    [dearer, plain]: [Way; 2],
+    mut run: impl FnMut(Way) -> Result<Sample>,
+) -> Result<Summary> {
+    let mut cpu = |way| run(way).map(|it| it.server_cpu.as_secs_f64() / it.operations as f64);
+    let percent = |round: usize| {
+        let ratio = match round % 2 {
+            0 => cpu(dearer)? / cpu(plain)?,
+            _ => (cpu(plain)? / cpu(dearer)?).recip(),
+        };
+        Ok(100.0 * (ratio - 1.0))
+    };
+    Ok(Summary::of((0..rounds).map(percent).collect::<Result<Vec<_>>>()?))
 }

@@ -26,7 +26,7 @@ mod table;
 pub use acl::{AclFileError, Denial, Occasion, User, check_acl_file};
 pub use args::{Args, OwnedArgs};
 pub use blocking::Waiter;
-pub use cluster::Cluster;
+pub use cluster::{Cluster, Provenance};
 pub use command::{Command, Flags, Join, Reach, Route};
 pub use context::{Context, Letter, Mail};
 pub use error::Error;

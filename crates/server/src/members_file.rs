@@ -31,7 +31,8 @@ pub(crate) fn follow(engine: &'static Engine) -> io::Result<()> {
 
 fn apply(engine: &Engine, file: &Path) -> Result<(), String> {
     let membership = Membership::read(file).map_err(|error| error.to_string())?;
-    if membership == engine.server.settings().membership() || engine.server.long_runs.has_any() {
+    let must_wait = engine.server.long_runs.has_any() || engine.server.persistence.is_loading();
+    if must_wait || membership == engine.server.settings().membership() {
         return Ok(());
     }
     let (report, outcome) = crossbeam_channel::bounded(1);
@@ -42,7 +43,7 @@ fn apply(engine: &Engine, file: &Path) -> Result<(), String> {
 
 fn adopt(cx: &mut Context, membership: &Membership) -> Result<(), String> {
     let settings = cx.server.settings().with_membership(membership).map_err(|e| e.to_string())?;
-    cx.configure(settings).map_err(|error| error.to_string())?;
+    cx.configure(settings);
     info!(members = membership.members.len(), epoch = membership.epoch, "the cluster has changed");
     Ok(())
 }

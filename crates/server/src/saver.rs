@@ -6,7 +6,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
-use potsherd_commands::{self as commands, Asker, SaveRequest, Snapshot, SnapshotError};
+use potsherd_commands::{
+    self as commands, Asker, Provenance, SaveRequest, Snapshot, SnapshotError,
+};
 use potsherd_engine::{Engine, Loading, Origin};
 use tracing::{error, info, warn};
 
@@ -77,9 +79,23 @@ impl Work {
     fn load(&self, loading: Loading, source: impl BufRead) -> Result<(), Error> {
         let (path, start) = (&self.file.path, Instant::now());
         info!(?path, "loading the snapshot");
+        let (cluster, mut is_stale) = (self.engine.server.cluster.as_ref(), false);
         let outcome = loading
-            .replace_keyspace(source, Origin::File, |_| Ok(()))
-            .map_err(|cause| Error::Load(path.clone(), cause))
+            .replace_keyspace(source, Origin::File, |aux| match cluster.map(|it| it.judge(aux)) {
+                None | Some(Provenance::Current) => Ok(()),
+                Some(Provenance::Foreign) => {
+                    Err("it was not saved by a member of a cluster".into())
+                }
+                Some(Provenance::Stale(reason)) => {
+                    warn!(?path, reason, "the snapshot may be stale, so this member starts empty");
+                    is_stale = true;
+                    Err(reason)
+                }
+            })
+            .map(Some)
+            .or_else(
+                |cause| if is_stale { Ok(None) } else { Err(Error::Load(path.clone(), cause)) },
+            )
             .and_then(|loaded| {
                 if self.engine.server.settings().warm_restart {
                     self.file.retire().map_err(|cause| Error::Retire(path.clone(), cause))?;
@@ -87,7 +103,9 @@ impl Work {
                 Ok(loaded)
             });
         // After a failure, no client may see the empty keyspace, and nothing may save it.
-        let loaded = outcome.inspect_err(|_| std::mem::forget(loading))?;
+        let Some(loaded) = outcome.inspect_err(|_| std::mem::forget(loading))? else {
+            return Ok(());
+        };
         if loaded.had_module_settings {
             warn!("the snapshot had settings of Redis's modules, which were left out");
         }

@@ -4,6 +4,7 @@
 //! reach it, and its shard removes it in the background. A slot that comes back while it still has
 //! strays is owned but not yet served, and commands for it wait.
 
+mod provenance;
 mod searches;
 mod slot_map;
 mod topology;
@@ -17,6 +18,7 @@ use potsherd_keyspace::{Db, Shard};
 use potsherd_settings::Settings;
 use potsherd_store::{HashSlot, SLOTS, slot_of};
 
+pub use self::provenance::Provenance;
 pub(crate) use self::searches::Search;
 pub(crate) use self::topology::{Node, Topology};
 use crate::prelude::*;
@@ -77,14 +79,6 @@ impl Cluster {
     pub(crate) fn strays(&self, shard: &Shard) -> usize {
         let Some(dict) = shard.dict(0) else { return 0 };
         all_slots().filter(|slot| !self.serves(*slot)).map(|slot| dict.keys_in_slot(slot)).sum()
-    }
-
-    /// What a snapshot of this shard must match to be loaded, or `None` if it may never be: without
-    /// an epoch, a member cannot know that the list was not different while it was away.
-    pub fn fingerprint(&self) -> Option<String> {
-        let topology = self.topology();
-        let is_settled = all_slots().all(|slot| self.serves(slot) == topology.owns(slot));
-        (topology.epoch != 0 && is_settled).then(|| topology.fingerprint())
     }
 
     #[inline]
@@ -148,6 +142,12 @@ impl<'a> Context<'a> {
 
     pub(crate) fn refuse_in_cluster(&self, command: &'static str) -> Result {
         self.server.cluster.as_ref().map_or(Ok(()), |_| Err(Error::NotInCluster(command)))
+    }
+
+    /// The list cannot change during a load, since keys that have yet to come could not be dropped.
+    pub(crate) fn check_membership(&self, settings: &Settings) -> Result {
+        let changes = self.server.cluster.iter().any(|it| !it.topology().follows(settings));
+        if changes && self.server.persistence.is_loading() { Err(Error::Loading) } else { Ok(()) }
     }
 
     /// Takes up a new list of members. Every shard must be in hand.

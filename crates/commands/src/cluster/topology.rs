@@ -69,6 +69,6 @@ impl Topology {
     /// Equal only for the same place in the same list, in the same epoch.
     pub(super) fn fingerprint(&self) -> String {
         let ids: String = self.nodes.iter().map(|node| node.id.as_str()).collect();
-        format!("epoch {}, member {} of {}", self.epoch, self.index, digest(&ids))
+        format!("in epoch {} as member {} of list {}", self.epoch, self.index, digest(&ids))
     }
 }

@@ -80,6 +80,9 @@ fn slots(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
 
 fn shards(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
     let topology = cx.cluster()?.topology();
+    // Clients look for the port of their own kind.
+    let own_port = topology.nodes.get(topology.index).map(|node| node.address.port);
+    let is_tls = cx.settings.port == 0 || own_port == Some(cx.settings.tls_port);
     reply.array(topology.nodes.len());
     for Node { id, address, ranges } in &topology.nodes {
         reply.map(2);
@@ -89,7 +92,9 @@ fn shards(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
         reply.bulk("nodes");
         reply.array(1);
         reply.map(7);
-        ["id", id, "port"].iter().for_each(|text| reply.bulk(text));
+        ["id", id, if is_tls { "tls-port" } else { "port" }]
+            .iter()
+            .for_each(|text| reply.bulk(text));
         reply.count(address.port.into());
         let texts = ["ip", &address.host, "endpoint", &address.host, "role", "master"];
         texts.iter().chain(&["replication-offset"]).for_each(|text| reply.bulk(text));

@@ -107,6 +107,7 @@ impl Context<'_> {
         aux.add("redis-bits", usize::BITS);
         aux.add("ctime", self.now / 1000);
         aux.add("used-mem", used);
+        self.server.cluster.iter().for_each(|cluster| cluster.sign(&mut aux));
         aux
     }
 }

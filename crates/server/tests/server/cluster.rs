@@ -6,9 +6,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, thread};
 
-use potsherd_harness::{Client, Server, Value};
+use potsherd_harness::{Client, Port, Server, Value};
 
 use crate::support::cluster::Roster;
+use crate::support::snapshots::Folder;
 use crate::support::transcript::{Pace, Transcript};
 use crate::support::{SETUPS, Talk, client_after, eventually, on_each_setup};
 
@@ -21,9 +22,9 @@ fn on_each_founder(test: impl Fn(&Roster, &Server, &mut Client) + Sync) {
     });
 }
 
-fn fill(client: &mut Client, tag: &str, keys: usize) {
+fn filling(tag: &str, keys: usize) -> String {
     let script = "for i = 1, ARGV[1] do redis.call('set', KEYS[1] .. i, 'old') end";
-    client.check(&format!("EVAL \"{script}\" 1 {{{tag}}} {keys}"), "nil");
+    format!("EVAL \"{script}\" 1 {{{tag}}} {keys}")
 }
 
 fn len(reply: Value) -> usize {
@@ -72,7 +73,7 @@ fn members_agree_and_each_key_has_one_home() {
 #[test]
 fn a_lost_slot_is_gone_at_once_and_freed_soon() {
     on_each_founder(|roster, _, client| {
-        fill(client, "a", 20_000);
+        client.check(&filling("a", 20_000), "nil");
         client.check("SET b kept", "+OK");
         let memory = client.stat("used_memory_dataset");
         // Nothing can run in the background within a transaction.
@@ -89,7 +90,7 @@ fn a_lost_slot_is_gone_at_once_and_freed_soon() {
 #[test]
 fn a_slot_that_comes_straight_back_is_empty() {
     on_each_founder(|roster, _, client| {
-        fill(client, "a", 20_000);
+        client.check(&filling("a", 20_000), "nil");
         client.run_all(["MULTI", &roster.resizing(2), &roster.resizing(1), "DBSIZE"]);
         let replies = client.run_all(["EXEC", "GET {a}1", "SET {a}2 new", "DBSIZE"]);
         assert_eq!(replies[0].as_items().unwrap()[2], Value::Integer(0));
@@ -159,7 +160,7 @@ fn clients_that_depend_on_a_lost_slot_are_told() {
 #[test]
 fn the_keys_of_a_slot_are_found_in_steps_and_counted_as_they_go() {
     on_each_founder(|_, server, client| {
-        fill(client, "a", 30_000);
+        client.check(&filling("a", 30_000), "nil");
         assert_eq!(len(client.run("CLUSTER GETKEYSINSLOT 15495 5000")), 5000);
         let replies = client.run_all(["CLUSTER GETKEYSINSLOT 15495 99999", "PING"]);
         let found = replies[0].as_items().unwrap().iter().map(|name| name.as_str().unwrap());
@@ -208,4 +209,50 @@ fn the_list_follows_its_file_and_survives_a_bad_edit() {
     write(2, 8);
     eventually("the slot moves", || client.run("GET a").as_error().is_some());
     assert_eq!([client.stat("cluster_epoch"), client.stat("cluster_slots_owned")], [8, 8192]);
+}
+
+#[test]
+fn a_snapshot_loads_only_in_the_membership_that_saved_it() {
+    let (roster, saved) = (Roster::new(3), Folder::new());
+    let member = |index, len| roster.member(SETUPS[1], index, len);
+    let (_server, mut client) = saved.start(member(0, 2), "--cluster-epoch 5");
+    client.load(["SET b 1".into(), "SAVE".into()]);
+    for (index, len, epoch, keys) in [(0, 2, 5, 1), (0, 2, 7, 0), (0, 3, 5, 0), (1, 2, 5, 0)] {
+        // The harness's own port, since the first server still has the listed one.
+        let builder = member(index, len).port(&Port::reserve().unwrap());
+        let copy = Folder::holding(&saved.bytes());
+        let (server, mut client) = copy.start(builder, &format!("--cluster-epoch {epoch}"));
+        assert_eq!(client.stat("rdb_last_load_keys_loaded"), keys);
+        client.check("CLUSTER COUNTKEYSINSLOT 3300", &keys.to_string());
+        assert_eq!(server.log().unwrap().contains("starts empty"), keys == 0);
+    }
+}
+
+#[test]
+fn a_snapshot_that_cannot_be_vouched_for_is_not_loaded() {
+    let (roster, folder) = (Roster::new(2), Folder::new());
+    let member = || roster.member(SETUPS[1], 0, 1);
+    let save_and_restart = |flags, commands: &[&str]| {
+        let (server, mut client) = folder.start(member(), flags);
+        client.run_all(commands);
+        assert_eq!(client.stat("rdb_saves"), 1);
+        drop(server);
+        let (_server, mut client) = folder.start(member(), flags);
+        client.check("DBSIZE", "0");
+    };
+    save_and_restart("", &["SET a 1", "SAVE"]);
+    // The cut is made while a slot that has come back still has old keys.
+    let [out, back] =
+        [(2, 8), (1, 9)].map(|(len, n)| format!("{} cluster-epoch {n}", roster.resizing(len)));
+    let first = format!("{} cluster-epoch 7", roster.resizing(1));
+    save_and_restart(
+        "--cluster-epoch 9",
+        &[&first, &filling("a", 20_000), "MULTI", &out, &back, "EXEC", "SAVE"],
+    );
+
+    fs::remove_file(folder.file()).unwrap();
+    let (_alone, mut client) = folder.start(SETUPS[0].builder(), "");
+    client.check("SAVE", "+OK");
+    let refusal = folder.using(member(), "--cluster-epoch 9").start().unwrap_err().to_string();
+    assert!(refusal.contains("not saved by a member"), "{refusal}");
 }

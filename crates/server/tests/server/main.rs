@@ -10,6 +10,7 @@ mod bad_input;
 mod blocking;
 mod clients;
 mod cluster;
+mod deploy;
 mod diagnostics;
 mod draining;
 mod eviction;

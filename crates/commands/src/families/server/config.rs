@@ -50,19 +50,19 @@ fn set(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let changes: Vec<_> = args.iter().step_by(2).zip(args.iter().skip(1).step_by(2)).collect();
     let changed = cx.server.settings().with_changes(&changes);
     let settings = changed.map_err(|error| Error::Worded(error.to_string()))?;
+    cx.check_membership(&settings)?;
     apply_credentials(cx, &changes, &settings)?;
-    cx.configure(settings)?;
+    cx.configure(settings);
     reply.ok();
     Ok(())
 }
 
 impl Context<'_> {
     /// Every shard must be in hand.
-    pub fn configure(&mut self, settings: potsherd_settings::Settings) -> Result {
+    pub fn configure(&mut self, settings: Settings) {
         self.follow_membership(&settings);
         self.shards.iter_mut().for_each(|shard| shard.configure(&settings));
         self.server.replace_settings(settings);
-        Ok(())
     }
 }
 

@@ -86,7 +86,7 @@ fn server(cx: &Context, page: &mut Page) {
     page.state("potsherd_version", env!("CARGO_PKG_VERSION"));
     page.state("redis_mode", cx.server.mode());
     page.field("os", facts.os);
-    page.field("arch_bits", usize::BITS);
+    page.aside("arch_bits", usize::BITS);
     page.state("multiplexing_api", facts.driver);
     page.aside("process_id", facts.process_id);
     page.field("run_id", &cx.server.run_id);

@@ -12,6 +12,7 @@ struct Metrics(BTreeMap<String, String>);
 impl Metrics {
     fn add(&mut self, name: &str, help: &str, label: Option<(&str, &str)>, reading: &Reading) {
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let name = if name.ends_with("_sec") { name + "onds" } else { name };
         let (name, kind, label, value) = match reading {
             Reading::Plain(value) if is_number(value) => (name, "gauge", label, value.as_str()),
             Reading::Count(value) => {

@@ -1,0 +1,64 @@
+//! What cluster mode costs: potsherd as the only member of a cluster, against potsherd alone.
+
+use anyhow::{Context, Result};
+use potsherd_harness::on_cpus;
+
+use super::describe_load;
+use super::speed::{Load, percent_more};
+use crate::Options;
+use crate::contenders::{Contender, Placement, Product, Running};
+use crate::load::Driver;
+use crate::table::{Row, Table};
+use crate::workloads::Strings;
+
+const GOAL_PERCENT: f64 = 5.0;
+/// It owns every slot, so its address is never given out.
+const MEMBER: [&str; 3] =
+    ["--cluster-enabled=yes", "--cluster-members=127.0.0.1:1", "--cluster-member-index=0"];
+
+pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
+    let alone = contenders.iter().find(|contender| contender.product == Product::Potsherd);
+    let alone = alone.context("the cluster suite needs potsherd")?;
+    let (member, mut rows) = (alone.with_args(MEMBER), Vec::new());
+    for (name, placement) in
+        [("one shard", Placement::separate()?), ("two shards", Placement::shared()?)]
+    {
+        if options.selects(name) {
+            let measure = || compare(name, [&member, alone], &placement, options);
+            rows.extend(on_cpus(&placement.client_cpus, measure)??);
+        }
+    }
+    let table = Table {
+        caption: "Percent more server CPU for each operation than outside a cluster",
+        products: vec![Product::Potsherd],
+        better: None,
+        rows,
+    };
+    println!("## Cluster mode: {}\n\n{table}", describe_load(options));
+    println!("Goal: under {GOAL_PERCENT}%.\n");
+    Ok(())
+}
+
+fn compare(
+    name: &str,
+    contenders: [&Contender; 2],
+    placement: &Placement,
+    options: &Options,
+) -> Result<Vec<Row>> {
+    let strings = Strings::new(options);
+    let start = |contender: &Contender| -> Result<Running> {
+        let running = contender.start(placement)?;
+        running.with(|server| Ok(Driver::sweep(server.endpoint(), &strings.set())?))?;
+        Ok(running)
+    };
+    let (member, alone) = (start(contenders[0])?, start(contenders[1])?);
+    let mix = strings.get_and_set(options.get_percent).mix;
+    let row = |&depth: &usize| {
+        let (load, mut seeds) = (Load::new(&mix, depth, options), fastrand::Rng::with_seed(1));
+        let cost = percent_more(options.rounds, [&member, &alone], |running| {
+            running.with(|server| load.measure(server, seeds.u64(..)))
+        })?;
+        Ok(Row { name: format!("{name}, depth {depth}"), figures: vec![cost], goal: None })
+    };
+    options.depths.iter().map(row).collect()
+}

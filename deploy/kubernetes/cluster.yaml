@@ -1,0 +1,230 @@
+# Generated from deploy/helm/potsherd by deploy/generate.sh.
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: potsherd
+  namespace: "potsherd"
+  labels:
+    app.kubernetes.io/name: potsherd
+    app.kubernetes.io/instance: "potsherd"
+    app.kubernetes.io/component: server
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: potsherd
+      app.kubernetes.io/instance: "potsherd"
+      app.kubernetes.io/component: server
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{port: redis}]
+      from:
+        - namespaceSelector: {}
+          podSelector:
+            matchLabels:
+              potsherd-client: "true"
+    - ports: [{port: admin}]
+      from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: monitoring
+  egress:
+    []
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: potsherd
+  namespace: "potsherd"
+  labels:
+    app.kubernetes.io/name: potsherd
+    app.kubernetes.io/instance: "potsherd"
+    app.kubernetes.io/component: server
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: potsherd
+      app.kubernetes.io/instance: "potsherd"
+      app.kubernetes.io/component: server
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: potsherd-members
+  namespace: "potsherd"
+  labels:
+    app.kubernetes.io/name: potsherd
+    app.kubernetes.io/instance: "potsherd"
+    app.kubernetes.io/component: server
+data:
+  members.toml: |
+    cluster-members = [
+      "potsherd-0.potsherd-headless.potsherd.svc.cluster.local:6379",
+      "potsherd-1.potsherd-headless.potsherd.svc.cluster.local:6379",
+      "potsherd-2.potsherd-headless.potsherd.svc.cluster.local:6379",
+    ]
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: potsherd-settings
+  namespace: "potsherd"
+  labels:
+    app.kubernetes.io/name: potsherd
+    app.kubernetes.io/instance: "potsherd"
+    app.kubernetes.io/component: server
+data:
+  potsherd.toml: |
+    admin-port = 9121
+    bind = "* -::*"
+    cluster-enabled = true
+    cluster-members-file = "/etc/potsherd/members/members.toml"
+    io = "auto"
+    log-format = "json"
+    maxmemory-policy = "allkeys-lfu"
+    pin-shards = "no"
+    port = 6379
+    requirepass-file = "/etc/potsherd/secret/password"
+    save = ""
+    shards = 1
+    shutdown-delay = 5
+    warm-restart = false
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: potsherd-headless
+  namespace: "potsherd"
+  labels:
+    app.kubernetes.io/name: potsherd
+    app.kubernetes.io/instance: "potsherd"
+    app.kubernetes.io/component: server
+spec:
+  clusterIP: None
+  # A member's name must resolve before it is ready, or clients would cache that it does not.
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: potsherd
+    app.kubernetes.io/instance: "potsherd"
+    app.kubernetes.io/component: server
+  ports:
+    - {name: redis, port: 6379, targetPort: redis}
+    - {name: admin, port: 9121, targetPort: admin}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: potsherd
+  namespace: "potsherd"
+  labels:
+    app.kubernetes.io/name: potsherd
+    app.kubernetes.io/instance: "potsherd"
+    app.kubernetes.io/component: server
+spec:
+  selector:
+    app.kubernetes.io/name: potsherd
+    app.kubernetes.io/instance: "potsherd"
+    app.kubernetes.io/component: server
+  ports:
+    - {name: redis, port: 6379, targetPort: redis}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: potsherd
+  namespace: "potsherd"
+  labels:
+    app.kubernetes.io/name: potsherd
+    app.kubernetes.io/instance: "potsherd"
+    app.kubernetes.io/component: server
+spec:
+  replicas: 3
+  serviceName: potsherd-headless
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: potsherd
+      app.kubernetes.io/instance: "potsherd"
+      app.kubernetes.io/component: server
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: potsherd
+        app.kubernetes.io/instance: "potsherd"
+        app.kubernetes.io/component: server
+      annotations:
+        checksum/settings: 8916b31747d5a66306711edb991b3d37e525c2acbf4223b268be5f0b20777b4b
+        prometheus.io/port: "9121"
+        prometheus.io/scrape: "true"
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: potsherd
+              app.kubernetes.io/instance: "potsherd"
+              app.kubernetes.io/component: server
+      terminationGracePeriodSeconds: 120
+      containers:
+        - name: potsherd
+          image: "potsherd:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [/usr/local/bin/potsherd, /etc/potsherd/settings/potsherd.toml]
+          args: [--cluster-member-index, $(POD_INDEX)]
+          env:
+            - name: POD_INDEX
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.labels['apps.kubernetes.io/pod-index']
+          ports:
+            - {name: redis, containerPort: 6379}
+            - {name: admin, containerPort: 9121}
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 8
+            periodSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+          resources:
+            requests:
+              cpu: "1"
+              memory: 1Gi
+            limits:
+              memory: 1Gi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: settings, mountPath: /etc/potsherd/settings, readOnly: true}
+            - {name: password, mountPath: /etc/potsherd/secret, readOnly: true}
+            - {name: members, mountPath: /etc/potsherd/members, readOnly: true}
+      volumes:
+        - name: settings
+          configMap: {name: potsherd-settings}
+        - name: password
+          secret:
+            secretName: "potsherd"
+            defaultMode: 288 # 0440
+            items:
+              - key: "password"
+                path: password
+        - name: members
+          configMap: {name: potsherd-members}
