@@ -10,13 +10,15 @@ use crossbeam_channel::{Receiver, Sender};
 use potsherd_commands::{Context, LoadProgress};
 use potsherd_keyspace::{Db, Label, Parcel};
 use potsherd_rdb::{Aux, KeyFacts, Reader};
-use potsherd_store::{Key, Type};
+use potsherd_store::Key;
 
 use crate::Engine;
 use crate::budget::{Admission, Limit};
 use crate::sync::lock;
 
 const PARCEL_PIECES: usize = 2048;
+/// A collection of more items than this is spread over several parcels.
+const PART_ITEMS: usize = 2048;
 const PARCEL_BYTES: usize = 256 << 10;
 /// How many parcels may be on their way, for each shard.
 const PARCELS_AHEAD: usize = 4;
@@ -199,21 +201,29 @@ impl<'e> Dealer<'e> {
     #[inline]
     fn deal(&mut self, reader: &mut Reader<impl BufRead>, key: Key, mut label: Label) -> Receipt {
         let shard = self.engine.server.placement.shard_of(key);
-        let (mut is_begun, mut sent) = (false, Ok(()));
+        let (mut items, mut start, mut sent) = (0, self.parcels[shard].bytes(), Ok(()));
         let read = reader.value(|item| {
             let parcel = &mut self.parcels[shard];
-            if !std::mem::replace(&mut is_begun, true) {
+            if items == 0 {
                 parcel.begin(key, label);
                 self.progress.keys += u64::from(!label.is_continued);
             }
             parcel.push(item);
-            if parcel.pieces() >= PARCEL_PIECES || parcel.bytes() >= self.parcel_bytes {
-                (is_begun, label.is_continued) = (false, label.kind != Type::String);
+            items += 1;
+            if items >= PART_ITEMS || parcel.bytes() - start >= self.parcel_bytes {
+                (items, start, label.is_continued) = (0, 0, true);
                 sent = self.send(shard);
             }
+            // Any error will do to stop the reader.
             if sent.is_ok() { Ok(()) } else { Err(potsherd_rdb::Error::Truncated) }
         });
-        sent.and_then(|()| read.map_err(|cause| locate(cause.into(), reader)))
+        sent?;
+        read.map_err(|cause| locate(cause.into(), reader))?;
+        let parcel = &self.parcels[shard];
+        if parcel.pieces() >= PARCEL_PIECES || parcel.bytes() >= self.parcel_bytes {
+            self.send(shard)?;
+        }
+        Ok(())
     }
 
     fn send(&mut self, shard: usize) -> Receipt {

@@ -12,7 +12,7 @@ use crate::{EventClass, Place, Shard};
 #[derive(Clone, Copy)]
 pub(crate) struct Thresholds {
     pub(crate) hash: Limits,
-    set: SetLimits,
+    pub(crate) set: SetLimits,
     list: ListLimit,
     sorted_set: Limits,
 }

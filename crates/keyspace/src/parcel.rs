@@ -3,15 +3,17 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use foldhash::quality::RandomState;
 use potsherd_rdb::{Error, Item, Usage};
 use potsherd_store::{
-    Element, ElementBuffer, End, Key, Kind, Lifetime, PREFETCH_GROUP, Type, Value,
+    Element, ElementBuffer, End, Field, Key, Kind, Lifetime, PREFETCH_GROUP, Scored, Type, Value,
 };
 
 use crate::{Db, Place, Shard};
 
 /// A string of this size is given its place in memory before it reaches a shard.
 const LARGE_STRING: usize = 64 << 10;
+const FEW_ITEMS: usize = 3;
 const REPEATED_MEMBER: Error = Error::Damaged("a collection has the same member twice");
 
 /// What is known of a key before its value.
@@ -98,9 +100,8 @@ impl Parcel {
             Type::SortedSet => 2,
             Type::Hash => 3,
         };
-        let mut seen = HashSet::with_capacity(self.elements.len() / width);
-        let mut members = self.elements.iter().step_by(width);
-        if members.all(|member| seen.insert(member.text())) { Ok(()) } else { Err(REPEATED_MEMBER) }
+        let members = self.elements.iter().step_by(width);
+        if are_distinct(members) { Ok(()) } else { Err(REPEATED_MEMBER) }
     }
 
     #[inline]
@@ -181,47 +182,81 @@ impl Place<'_> {
     ) -> Result<(), Error> {
         let mut next = || elements.next().expect("each item has all of its elements");
         let number = |element: Element| element.integer().expect("it was added as one") as u64;
-        let are_distinct = match label.kind {
+        // Adding to a packed collection searches it, so a new one is better packed in one go.
+        let is_whole = !self.exists() && count > FEW_ITEMS;
+        let were_new = match label.kind {
             Type::String => unreachable!("a string has no items"),
             Type::List => {
-                let mut list = self.list();
-                for _ in 0..count {
-                    let element = next();
-                    list.expect(1, element.text().len());
-                    list.push(End::Back, element);
-                }
+                self.add_elements((0..count).map(|_| next()));
                 true
             }
-            Type::Set => {
-                let first = next();
-                let mut set = self.set_for(first, count);
-                set.insert(first) && (1..count).all(|_| set.insert(next()))
-            }
+            Type::Set => self.add_members(&Vec::from_iter((0..count).map(|_| next())), is_whole),
             Type::SortedSet => {
-                let mut set = self.sorted_set();
-                set.expect(count);
-                (0..count).all(|_| {
-                    let (member, score, mut is_new) = (next(), number(next()), false);
-                    set.update(&member.text(), |old| {
-                        is_new = old.is_none();
-                        Some(f64::from_bits(score))
-                    });
-                    is_new
-                })
+                let item = |_| Scored { member: next(), score: f64::from_bits(number(next())) };
+                self.add_scored((0..count).map(item).collect(), is_whole)
             }
             Type::Hash => {
-                let mut hash = self.hash();
-                (0..count).all(|_| {
-                    let (name, value, deadline) = (next(), next(), number(next()));
-                    let life =
-                        if deadline > 0 { Lifetime::Until(deadline) } else { Lifetime::Forever };
-                    hash.set(&name.text(), &value.text(), life)
-                })
+                let field = |_| {
+                    let (name, value, time) = (next(), next(), number(next()));
+                    Field { name, value, deadline: (time > 0).then_some(time) }
+                };
+                self.add_fields(&Vec::from_iter((0..count).map(field)), is_whole)
             }
         };
         if label.deadline.is_some() {
             self.set_deadline(label.deadline);
         }
-        if are_distinct { Ok(()) } else { Err(REPEATED_MEMBER) }
+        if were_new { Ok(()) } else { Err(REPEATED_MEMBER) }
     }
+
+    fn add_elements<'e>(&mut self, elements: impl Iterator<Item = Element<'e>>) {
+        let mut list = self.list();
+        for element in elements {
+            list.expect(1, element.text().len());
+            list.push(End::Back, element);
+        }
+    }
+
+    fn add_members(&mut self, members: &[Element], is_whole: bool) -> bool {
+        if is_whole && let Some(set) = Value::packed_set(members, self.shard.thresholds.set) {
+            self.put_value(set, None);
+            return are_distinct(members.iter().copied());
+        }
+        let mut set = self.set_for(members[0], members.len());
+        members.iter().all(|member| set.insert(*member))
+    }
+
+    fn add_scored(&mut self, mut items: Vec<Scored>, is_whole: bool) -> bool {
+        if is_whole && are_distinct(items.iter().map(|item| item.member)) {
+            items.sort_unstable_by(Scored::compare);
+            self.put_value(self.shard.sorted_set_of(items.iter().copied(), items.len()), None);
+            return true;
+        }
+        let (mut set, mut were_new) = (self.sorted_set(), true);
+        for Scored { member, score } in items {
+            set.update(&member.text(), |old| {
+                were_new &= old.is_none();
+                Some(score)
+            });
+        }
+        were_new
+    }
+
+    fn add_fields(&mut self, fields: &[Field], is_whole: bool) -> bool {
+        if is_whole && let Some(hash) = Value::packed_hash(fields, self.shard.thresholds.hash) {
+            self.put_value(hash, None);
+            return are_distinct(fields.iter().map(|field| field.name));
+        }
+        let mut hash = self.hash();
+        hash.expect(std::iter::repeat_n(&[][..], fields.len() * 2));
+        fields.iter().all(|field| {
+            let lifetime = field.deadline.map_or(Lifetime::Forever, Lifetime::Until);
+            hash.set(&field.name.text(), &field.value.text(), lifetime)
+        })
+    }
+}
+
+fn are_distinct<'e>(mut members: impl Iterator<Item = Element<'e>>) -> bool {
+    let mut seen = HashSet::with_capacity_and_hasher(members.size_hint().0, RandomState::default());
+    members.all(|member| seen.insert(member.text()))
 }

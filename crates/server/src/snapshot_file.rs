@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+use crossbeam_channel::Sender;
 use potsherd_commands::{Snapshot, SnapshotError};
 use potsherd_settings::Settings;
 use tracing::info;
@@ -15,8 +16,8 @@ use crate::error::Error;
 
 const TEMPORARY: &str = ".unfinished";
 const READ_BYTES: usize = 256 << 10;
-/// The kernel is told to start on the file whenever this much more has been written.
-const WRITE_BEHIND: usize = 8 << 20;
+/// A sync starts whenever this much more has been written.
+const SYNC_BYTES: usize = 8 << 20;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(crate) struct SnapshotFile {
@@ -58,11 +59,10 @@ impl SnapshotFile {
     pub(crate) fn save(&self, snapshot: &Snapshot) -> Result<(), SnapshotError> {
         let write = || {
             let file = self.create()?;
-            snapshot.write_to(WriteBehind { file: &file, unstarted: 0 })?;
             if let Ok(old) = fs::metadata(&self.path) {
                 file.set_permissions(old.permissions())?;
             }
-            file.sync_all()?;
+            write_synced(&file, snapshot)?;
             fs::rename(&self.temporary, &self.path)?;
             Ok(self.sync_folder()?)
         };
@@ -107,20 +107,31 @@ impl SnapshotFile {
     }
 }
 
-/// Starts the disk on what has been written, and drops what is on it from the page cache. The final
-/// sync then has little left to do, and a save does not fill a container's memory with cached pages.
-struct WriteBehind<'a> {
-    file: &'a File,
-    unstarted: usize,
+/// Writes and syncs. Another thread syncs meanwhile, so that the disk works beside the shards
+/// without holding them up.
+fn write_synced(file: &File, snapshot: &Snapshot) -> Result<(), SnapshotError> {
+    let (nudge, nudges) = crossbeam_channel::bounded(1);
+    thread::scope(|scope| {
+        let sync = move || nudges.iter().try_for_each(|()| file.sync_data());
+        let syncer = thread::Builder::new().name("syncer".into()).spawn_scoped(scope, sync)?;
+        snapshot.write_to(Nudging { file, nudge, unsynced: 0 })?;
+        syncer.join().expect("a panic ends the process")?;
+        Ok(file.sync_all()?)
+    })
 }
 
-impl Write for WriteBehind<'_> {
+struct Nudging<'a> {
+    file: &'a File,
+    nudge: Sender<()>,
+    unsynced: usize,
+}
+
+impl Write for Nudging<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(&bytes[..bytes.len().min(WRITE_BEHIND)])?;
-        self.unstarted += written;
-        if self.unstarted >= WRITE_BEHIND {
-            self.unstarted = 0;
-            posix_fadvise(self.file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?;
+        let written = self.file.write(&bytes[..bytes.len().min(SYNC_BYTES)])?;
+        self.unsynced += written;
+        if self.unsynced >= SYNC_BYTES && self.nudge.try_send(()).is_ok() {
+            self.unsynced = 0;
         }
         Ok(written)
     }

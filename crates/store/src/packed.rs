@@ -32,6 +32,14 @@ pub struct Limits {
 
 impl Limits {
     pub(crate) const NONE: Self = Self { entries: usize::MAX, value: usize::MAX };
+
+    pub(crate) fn allow<'a>(
+        self,
+        count: usize,
+        mut all: impl Iterator<Item = Element<'a>>,
+    ) -> bool {
+        count <= self.entries && all.all(|element| element.text().len() <= self.value)
+    }
 }
 
 /// Whether a hash or set of this size is kept packed. One that Redis would keep in order is packed
@@ -79,6 +87,13 @@ pub(crate) fn find(
 #[inline(always)]
 pub(crate) fn total_len(elements: &[Packed]) -> usize {
     elements.iter().map(Packed::len).sum()
+}
+
+/// A whole collection of `count` items.
+pub(crate) fn pack_all<'a>(count: usize, elements: impl Iterator<Item = Element<'a>>) -> Vec<u8> {
+    let mut bytes = (count as u16).to_le_bytes().to_vec();
+    elements.for_each(|element| element.pack().append_to(&mut bytes));
+    bytes
 }
 
 /// The elements of a run of packed bytes.

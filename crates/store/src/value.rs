@@ -107,6 +107,11 @@ pub struct Value {
 }
 
 impl Value {
+    pub(crate) fn packed(kind: Kind, bytes: Vec<u8>) -> Option<Self> {
+        (bytes.len() <= crate::packed::MAX_BYTES)
+            .then_some(Self { kind, body: Body::Packed(bytes) })
+    }
+
     /// For a string that is too long for a slot.
     pub fn large_string(bytes: &[u8]) -> Self {
         Self { kind: Kind::String, body: Body::Object(Object::Blob(Blob::copy_of(bytes))) }

@@ -8,6 +8,7 @@
 
 mod checker;
 mod scenarios;
+mod slow_sinks;
 mod world;
 
 use std::cell::{Cell, RefCell};

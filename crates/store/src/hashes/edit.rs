@@ -8,7 +8,7 @@ use crate::dict::{Dict, Position};
 use crate::element::{Element, Packed};
 use crate::members::{Members, Probe};
 use crate::packed::{self, Editor, FLAG, HEADER, Limits, stays_packed};
-use crate::value::{Kind, Object};
+use crate::value::{Kind, Object, Value};
 
 /// What a write does to a field's deadline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -229,6 +229,20 @@ impl<'a> HashMut<'a> {
             Object::Hash(table) => change(table),
             _ => unreachable!("the hash is a table"),
         });
+    }
+}
+
+impl Value {
+    /// A hash of these distinct fields, unless Redis would not call it a listpack or it is too large.
+    pub fn packed_hash(fields: &[Field], limits: Limits) -> Option<Self> {
+        if !limits.allow(fields.len(), fields.iter().flat_map(|field| [field.name, field.value])) {
+            return None;
+        }
+        if fields.iter().any(|field| field.deadline.is_some()) {
+            return Self::packed(Kind::HashListpackEx, pack_timed(fields.iter().copied(), NOT_DUE));
+        }
+        let elements = fields.iter().flat_map(|field| [field.name, field.value]);
+        Self::packed(Kind::HashListpack, packed::pack_all(fields.len(), elements))
     }
 }
 

@@ -162,8 +162,7 @@ impl<'a> ListMut<'a> {
 
     #[cold]
     fn pack(&mut self) {
-        let mut bytes = (self.get().len() as u16).to_le_bytes().to_vec();
-        self.get().iter().for_each(|element| element.pack().append_to(&mut bytes));
+        let bytes = packed::pack_all(self.get().len(), self.get().iter());
         self.editor.set_packed(&bytes);
     }
 

@@ -5,7 +5,7 @@ use crate::dict::{Dict, Position};
 use crate::element::Element;
 use crate::members::{Members, Place};
 use crate::packed::{self, Editor, HEADER, Limits, stays_packed};
-use crate::value::{Kind, Object};
+use crate::value::{Kind, Object, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SetLimits {
@@ -160,8 +160,7 @@ impl<'a> SetMut<'a> {
     fn relabel(&mut self, kind: Kind) {
         let set = self.get();
         if let Form::Integers(_) = set.0 {
-            let mut bytes = (set.len() as u16).to_le_bytes().to_vec();
-            set.iter().for_each(|member| member.pack().append_to(&mut bytes));
+            let bytes = packed::pack_all(set.len(), set.iter());
             if kind != Kind::SetIntset
                 && stays_packed(kind != Kind::SetTable, set.len(), bytes.len())
             {
@@ -192,5 +191,18 @@ impl<'a> SetMut<'a> {
             Object::Set(table) => change(table),
             _ => unreachable!("the set is a table"),
         });
+    }
+}
+
+impl Value {
+    /// A set of these distinct members, unless Redis would not call it a listpack or it is too large.
+    pub fn packed_set(members: &[Element], limits: SetLimits) -> Option<Self> {
+        let (count, members) = (members.len(), members.iter().copied());
+        let is_intset =
+            count <= limits.intset_entries && members.clone().all(|it| it.integer().is_some());
+        if is_intset || !limits.listpack.allow(count, members.clone()) {
+            return None;
+        }
+        Self::packed(Kind::SetListpack, packed::pack_all(count, members))
     }
 }

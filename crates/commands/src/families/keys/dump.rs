@@ -98,7 +98,9 @@ fn refusal_for(error: rdb::Error) -> Error {
         rdb::Error::Checksum | rdb::Error::Version(_) | rdb::Error::NotRdb => {
             Error::Plain("DUMP payload version or checksum are wrong")
         }
-        rdb::Error::Unsupported(_) => Error::Worded(format!("Bad data format: {error}")),
+        rdb::Error::Unsupported(_) | rdb::Error::TooLong { .. } => {
+            Error::Worded(format!("Bad data format: {error}"))
+        }
         _ => BAD_DATA,
     }
 }
