@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use potsherd_harness::{Client, Server};
+use potsherd_harness::{Client, Server, Value};
 
 use super::measure_each;
 use crate::Options;
@@ -94,17 +94,20 @@ impl Reading {
     /// The server reads its own clock: from outside, that of a running process lags by a tick.
     pub(super) fn take(client: &mut Client) -> Result<Self> {
         let info = client.call(["INFO", "cpu", "memory", "keyspace"])?;
-        let number = |name: &str| -> Result<f64> {
-            let mut lines = info.as_str().unwrap_or_default().lines();
-            let text = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
-            Ok(text.with_context(|| format!("INFO has no {name}"))?.parse()?)
-        };
-        let cpu = number("used_cpu_sys_main_thread")? + number("used_cpu_user_main_thread")?;
         let is_empty = !info.as_str().unwrap_or_default().contains("db0:");
-        Ok(Self {
-            cpu: Duration::from_secs_f64(cpu),
-            used_memory: number("used_memory")?,
-            is_empty,
-        })
+        Ok(Self { cpu: thread_cpu(&info)?, used_memory: number(&info, "used_memory")?, is_empty })
     }
+}
+
+/// The CPU time of the thread that gave this reply to INFO.
+pub(super) fn thread_cpu(info: &Value) -> Result<Duration> {
+    let [system, user] =
+        ["sys", "user"].map(|it| number(info, &format!("used_cpu_{it}_main_thread")));
+    Ok(Duration::from_secs_f64(system? + user?))
+}
+
+fn number(info: &Value, name: &str) -> Result<f64> {
+    let mut lines = info.as_str().unwrap_or_default().lines();
+    let text = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    Ok(text.with_context(|| format!("INFO has no {name}"))?.parse()?)
 }

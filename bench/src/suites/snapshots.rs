@@ -6,18 +6,20 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use potsherd_harness::{Client, Server, Value, on_cpus};
+use potsherd_harness::{Client, Server, Value, encode_command, on_cpus};
 
-use super::pauses::Reading;
+use super::pauses::thread_cpu;
 use crate::Options;
 use crate::contenders::{Contender, Placement};
-use crate::load::Driver;
+use crate::load::{Driver, FIRST_STAMP};
 use crate::stats::{Better, Summary};
 use crate::table::{Row, Table};
 use crate::workloads::Strings;
 
 const VALUE_SIZE: usize = 100;
 const DEPTH: usize = 64;
+const READINGS: usize = 128;
+const BATCHES_AHEAD: usize = 32;
 const LOAD_SLICE: Duration = Duration::from_millis(50);
 const MEMORY_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -119,59 +121,76 @@ fn save_and_load(trial: &Trial) -> Result<Vec<f64>> {
     Ok(vec![save, load])
 }
 
-/// Calls `meanwhile` until a BGSAVE has succeeded.
-fn during_save(
-    client: &mut Client,
-    mut meanwhile: impl FnMut(&mut Client) -> Result<()>,
-) -> Result<()> {
+/// Goes by a reply to `INFO persistence`.
+fn has_saved(info: &Value) -> Result<bool> {
+    let has = |field| info.as_str().is_some_and(|info| info.contains(field));
+    ensure!(!has("rdb_last_bgsave_status:err"), "BGSAVE failed");
+    Ok(has("rdb_bgsave_in_progress:0"))
+}
+
+fn peak_during_save(server: &Server) -> Result<u64> {
+    let (mut client, mut peak) = (server.client()?, 0);
     let reply = client.call(["BGSAVE"])?;
     ensure!(reply.as_error().is_none(), "BGSAVE gave {reply:?}");
-    loop {
-        meanwhile(client)?;
-        let info = client.call(["INFO", "persistence"])?;
-        let has = |field| info.as_str().is_some_and(|info| info.contains(field));
-        if has("rdb_bgsave_in_progress:0") {
-            ensure!(has("rdb_last_bgsave_status:ok"), "BGSAVE failed");
-            return Ok(());
-        }
+    while !has_saved(&client.call(["INFO", "persistence"])?)? {
+        thread::sleep(MEMORY_INTERVAL);
+        peak = server.family_bytes()?.max(peak);
     }
+    Ok(peak)
 }
 
 fn extra_memory(Trial { server, strings, options, .. }: &Trial) -> Result<Vec<f64>> {
     let (mix, is_done) = ([(1, strings.set())], AtomicBool::new(false));
     let mut driver = Driver::connect(server.address(), options.connections, DEPTH)?;
     driver.run(&mix, 0, LOAD_SLICE)?;
-    let (before, mut peak, start) = (server.family_bytes()?, 0, Instant::now());
-    thread::scope(|scope| {
+    let (before, start) = (server.family_bytes()?, Instant::now());
+    let peak = thread::scope(|scope| {
         let load = scope.spawn(|| {
             let mut seeds = (1..).take_while(|_| !is_done.load(Relaxed));
             seeds.try_for_each(|seed| driver.run(&mix, seed, LOAD_SLICE).map(drop))
         });
-        let saved = server.client().map_err(Into::into).and_then(|mut client| {
-            during_save(&mut client, |_| {
-                thread::sleep(MEMORY_INTERVAL);
-                peak = server.family_bytes()?.max(peak);
-                Ok(())
-            })
-        });
+        let peak = peak_during_save(server);
         is_done.store(true, Relaxed);
         load.join().expect("the load generator does not panic")?;
-        saved
+        peak
     })?;
     Ok(vec![peak.saturating_sub(before) as f64 / before as f64 * 100.0, millis_since(start)])
 }
 
-/// The method is that of the pauses suite, with a pipeline of SETs before each reading.
+/// The most CPU time that the shard's thread spends between two of a stream of INFOs, with a SET
+/// between each pair. Many are in flight, so that the server never waits for a client that stalls.
 fn longest_pause(Trial { server, strings, .. }: &Trial) -> Result<Vec<f64>> {
-    let (mix, mut driver) = ([(1, strings.set())], Driver::connect(server.address(), 1, DEPTH)?);
-    let (mut client, mut longest, mut seeds) = (server.client()?, Duration::ZERO, 0..);
-    let (mut last, mut asked) = (Reading::take(&mut client)?, Instant::now());
-    during_save(&mut client, |client| {
-        driver.run(&mix, seeds.next().unwrap_or(0), Duration::ZERO)?;
-        let reading = Reading::take(client)?;
-        longest = longest.max(reading.cpu.saturating_sub(last.cpu).min(asked.elapsed()));
-        (last, asked) = (reading, Instant::now());
-        Ok(())
-    })?;
-    Ok(vec![longest.as_secs_f64() * 1e6])
+    let (mut client, value) = (server.client()?, "v".repeat(VALUE_SIZE));
+    let mut batch = Vec::new();
+    let mut send_batch = |client: &mut Client, last: &[&str]| {
+        batch.clear();
+        for _ in 0..READINGS {
+            let number = FIRST_STAMP + fastrand::u32(strings.keys.clone());
+            encode_command(
+                &mut batch,
+                ["SET", &format!("{}{number}", strings.key_prefix()), &value],
+            );
+            encode_command(&mut batch, ["INFO", "cpu"]);
+        }
+        encode_command(&mut batch, last);
+        client.send_raw(&batch)
+    };
+    for _ in 0..BATCHES_AHEAD {
+        send_batch(&mut client, &["PING"])?;
+    }
+    send_batch(&mut client, &["BGSAVE"])?;
+    let (mut last, mut longest) = (Duration::MAX, Duration::ZERO);
+    loop {
+        for _ in 0..READINGS {
+            ensure!(client.read()? == Value::ok(), "a SET failed");
+            let cpu = thread_cpu(&client.read()?)?;
+            longest = longest.max(cpu.saturating_sub(std::mem::replace(&mut last, cpu)));
+        }
+        let reply = client.read()?;
+        ensure!(reply.as_error().is_none(), "the server said {reply:?}");
+        if has_saved(&reply)? {
+            return Ok(vec![longest.as_secs_f64() * 1e6]);
+        }
+        send_batch(&mut client, &["INFO", "persistence"])?;
+    }
 }

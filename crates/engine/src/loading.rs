@@ -22,6 +22,8 @@ const PART_ITEMS: usize = 2048;
 const PARCEL_BYTES: usize = 256 << 10;
 /// How many parcels may be on their way, for each shard.
 const PARCELS_AHEAD: usize = 4;
+/// A snapshot is believed to have no more keys than one for each this many of its bytes.
+const SMALL_KEY_BYTES: u64 = 16;
 /// No setting allows a longer string.
 const LONGEST_STRING: u64 = 2 << 30;
 /// The same keys take a little more or less memory each time, and a full server must be able to
@@ -77,7 +79,7 @@ pub struct Loading<'e> {
 
 impl Engine {
     /// Waits for any other load to end. Call it from a thread that is no core's, and then call
-    /// `Loading::replace_keyspace`. `total_bytes` is for INFO, and is zero if it is not known.
+    /// `Loading::replace_keyspace`. `total_bytes` is zero if it is not known.
     pub fn begin_loading(&self, total_bytes: u64) -> Loading<'_> {
         let (turn, persistence) = (lock(&self.loader), &self.server.persistence);
         let started = self.server.host.now().as_millis() as u64;
@@ -118,14 +120,16 @@ impl Loading<'_> {
         // Whatever has gone wrong, no parcel may arrive after the flush.
         engine.catch_up();
         let LoadProgress { keys, expired_keys, .. } = dealer.progress;
-        if let Err(error) = outcome.and_then(|()| dealer.make_room()) {
-            engine.with_all_shards(|cx| cx.flush_all());
-            return Err(error);
-        }
+        let outcome = outcome.and_then(|()| dealer.make_room());
+        let has_failed = outcome.is_err();
         engine.with_all_shards(move |cx| {
-            cx.shards.iter_mut().for_each(|shard| shard.announce_unpacked());
+            if has_failed {
+                cx.flush_all();
+            }
+            cx.shards.iter_mut().for_each(|shard| shard.end_load());
             cx.shards[0].stats.changes += if origin == Origin::Primary { keys } else { 0 };
         });
+        outcome?;
         let had_module_settings = reader.has_module_settings();
         Ok(Loaded { aux: reader.aux().clone(), keys, expired_keys, had_module_settings })
     }
@@ -148,6 +152,8 @@ struct Dealer<'e> {
     /// By shard.
     parcels: Vec<Parcel>,
     parcel_bytes: usize,
+    /// How many more keys the tables may be prepared for, on the word of the snapshot.
+    credible_keys: u64,
     on_their_way: usize,
     receipts: (Sender<Receipt>, Receiver<Receipt>),
     progress: LoadProgress,
@@ -156,7 +162,10 @@ struct Dealer<'e> {
 impl<'e> Dealer<'e> {
     fn new(engine: &'e Engine) -> Self {
         let (server, shards) = (&engine.server, engine.server.placement.shards);
-        let parcel_bytes = match server.settings().maxmemory as usize {
+        let (maxmemory, progress) =
+            (server.settings().maxmemory, server.persistence.history().load);
+        let may_fit = maxmemory == 0 || progress.total_bytes <= maxmemory;
+        let parcel_bytes = match maxmemory as usize {
             0 => PARCEL_BYTES,
             limit => (limit / 64 / PARCELS_AHEAD / shards).clamp(4 << 10, PARCEL_BYTES),
         };
@@ -164,9 +173,10 @@ impl<'e> Dealer<'e> {
             engine,
             parcels: (0..shards).map(|_| Parcel::default()).collect(),
             parcel_bytes,
+            credible_keys: if may_fit { progress.total_bytes / SMALL_KEY_BYTES } else { 0 },
             on_their_way: 0,
             receipts: crossbeam_channel::unbounded(),
-            progress: server.persistence.history().load,
+            progress,
         }
     }
 
@@ -180,6 +190,9 @@ impl<'e> Dealer<'e> {
         let (databases, mut name) = (server.settings().databases, Vec::new());
         let expired_by = if origin == Origin::File { self.progress.started } else { 0 };
         while let Some(KeyFacts { db, kind, deadline, usage }) = next {
+            while let Some((db, keys)) = reader.take_size().filter(|(db, _)| *db < databases) {
+                self.expect_keys(db, keys);
+            }
             let Some(db) = Db::try_from(db).ok().filter(|db| *db < databases) else {
                 return Err(LoadError::NoSuchDb { db, databases });
             };
@@ -196,6 +209,15 @@ impl<'e> Dealer<'e> {
         }
         (0..self.parcels.len()).try_for_each(|shard| self.send(shard))?;
         self.await_receipts(0)
+    }
+
+    fn expect_keys(&mut self, db: Db, claimed: u64) {
+        let keys = claimed.min(self.credible_keys);
+        self.credible_keys -= keys;
+        let each = keys as usize / self.parcels.len();
+        for shard in 0..self.parcels.len() {
+            self.engine.send_errand(shard, [shard], move |cx| cx.shards[0].expect_keys(db, each));
+        }
     }
 
     #[inline]

@@ -9,29 +9,9 @@ use crate::Engine;
 const BUSY_RETRY: Duration = Duration::from_millis(5);
 
 impl Engine {
-    /// Makes a cut as soon as one can be made. `begin` has every shard in hand, and calls
-    /// `Context::begin_snapshot`; whatever else it does once that succeeds is exactly at the cut.
-    ///
-    /// ```ignore
-    /// let snapshot = engine.snapshot(|cx| {
-    ///     let mut snapshot = cx.begin_snapshot(Sink::Remote)?;
-    ///     snapshot.aux.add("made-at", cx.now);
-    ///     Some(snapshot)
-    /// });
-    /// snapshot.write_to(socket)?;
-    /// ```
-    pub fn snapshot(
-        &self,
-        begin: impl FnOnce(&mut Context) -> Option<Snapshot> + Clone + Send + 'static,
-    ) -> Snapshot {
-        loop {
-            if let Some(snapshot) = self.try_snapshot(begin.clone()) {
-                return snapshot;
-            }
-        }
-    }
-
-    /// One attempt of `snapshot`. It waits a moment before it gives `None`.
+    /// Makes a cut if one can be made now, and otherwise waits a moment, so it can be called in a
+    /// loop. `begin` has every shard in hand, and calls `Context::begin_snapshot`. Whatever else it
+    /// does once that succeeds, such as adding aux fields, is exactly at the cut.
     pub fn try_snapshot(
         &self,
         begin: impl FnOnce(&mut Context) -> Option<Snapshot> + Send + 'static,

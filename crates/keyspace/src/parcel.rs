@@ -6,7 +6,8 @@ use std::ops::Range;
 use foldhash::quality::RandomState;
 use potsherd_rdb::{Error, Item, Usage};
 use potsherd_store::{
-    Element, ElementBuffer, End, Field, Key, Kind, Lifetime, PREFETCH_GROUP, Scored, Type, Value,
+    Dict, Element, ElementBuffer, End, Field, Key, Kind, Lifetime, PREFETCH_GROUP, Scored, Type,
+    Value,
 };
 
 use crate::{Db, Place, Shard};
@@ -160,8 +161,15 @@ impl Shard {
         Ok(())
     }
 
-    /// Tells watchers and blocked clients of all the keys that `unpack` has stored.
-    pub fn announce_unpacked(&mut self) {
+    /// Prepares an empty database for about this many keys.
+    pub fn expect_keys(&mut self, db: Db, keys: usize) {
+        self.open(db);
+        self.dbs[usize::from(db)].reserve(keys);
+    }
+
+    /// Ends a load, and tells watchers and blocked clients of the keys that it has stored.
+    pub fn end_load(&mut self) {
+        self.dbs.iter_mut().for_each(Dict::end_reservation);
         self.replacing(&Vec::from_iter(0..self.dbs.len() as Db));
     }
 }

@@ -1,5 +1,6 @@
 //! Reading a whole snapshot, a key at a time.
 
+use std::collections::BTreeMap;
 use std::io::BufRead;
 
 use potsherd_store::Type;
@@ -50,6 +51,7 @@ pub struct Reader<R> {
     aux: Aux,
     has_module_settings: bool,
     db: u64,
+    sizes: BTreeMap<u16, u64>,
     name: Vec<u8>,
     encoding: Encoding,
     buffers: Buffers,
@@ -70,6 +72,7 @@ impl<R: BufRead> Reader<R> {
             aux: Aux::default(),
             has_module_settings: false,
             db: 0,
+            sizes: BTreeMap::new(),
             name: Vec::new(),
             encoding: (Type::String, Layout::Plain),
             buffers: Buffers::default(),
@@ -85,6 +88,12 @@ impl<R: BufRead> Reader<R> {
     /// that even if the module was never used.
     pub fn has_module_settings(&self) -> bool {
         self.has_module_settings
+    }
+
+    /// The next database whose size the snapshot has claimed, with that number of keys.
+    #[inline]
+    pub fn take_size(&mut self) -> Option<(u16, u64)> {
+        self.sizes.pop_first()
     }
 
     /// How many bytes have been read.
@@ -112,7 +121,10 @@ impl<R: BufRead> Reader<R> {
                 op::IDLE => usage = Some(Usage::IdleSeconds(input.length()?)),
                 op::FREQUENCY => usage = Some(Usage::Frequency(input.byte()?)),
                 op::SELECT_DB => self.db = input.length()?,
-                op::DB_SIZE => self.skip_lengths(2)?,
+                op::DB_SIZE => {
+                    let (keys, _volatile) = (input.length()?, input.length()?);
+                    self.sizes.extend(u16::try_from(self.db).map(|db| (db, keys)));
+                }
                 op::SLOT_INFO => self.skip_lengths(3)?,
                 op::AUX => self.read_aux()?,
                 op::MODULE_AUX => self.skip_module_settings()?,

@@ -75,7 +75,6 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     logging::start(&settings);
     let signals = prepare_process(&settings)?;
     let snapshot_file = SnapshotFile::new(&settings)?;
-    housekeeper::start()?;
     let tls = Tls::new(&settings)?;
     let listeners = listeners::bind_all(&settings)?;
     let admin_listeners = listeners::bind_port(&settings, settings.admin_port)?;
@@ -88,6 +87,7 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     // The executors' tasks must be `'static`, and the engine lasts until the process ends anyway.
     let engine: &'static Engine = Box::leak(Box::new(engine));
     engine.server.load_first_users()?;
+    housekeeper::start(&engine.server)?;
     let cores = cores::start(engine, &process, settings.io)?;
     let saver = Saver::start(engine, snapshot_file)?;
     members_file::follow(engine)?;

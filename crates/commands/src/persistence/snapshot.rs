@@ -59,7 +59,7 @@ impl Context<'_> {
     /// exactly at the cut. Give the result to a thread that may block, for `Snapshot::write_to`.
     ///
     /// Returns `None` while the server is loading, or the shards are still walking for another
-    /// snapshot. `Engine::snapshot` waits for that.
+    /// snapshot. Other threads call it through `Engine::try_snapshot`.
     pub fn begin_snapshot(&mut self, sink: Sink) -> Option<Snapshot> {
         let (server, persistence) = (self.server, &self.server.persistence);
         assert_eq!(self.shards.len(), server.placement.shards);

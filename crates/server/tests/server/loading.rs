@@ -7,7 +7,9 @@ use nix::sys::stat::Mode;
 use potsherd_harness::{Error, Signal};
 
 use crate::MIB;
-use crate::support::snapshots::{Folder, check_contents, contents_of_every_type, stops_cleanly};
+use crate::support::snapshots::{
+    FAR, Folder, check_contents, contents, contents_of_every_type, stops_cleanly,
+};
 use crate::support::{SETUPS, Talk, client_after, eventually, notation, on_each_setup};
 
 /// Version 0.1.0 wrote it after the commands of `every_type(true)`. It must never be replaced.
@@ -42,6 +44,21 @@ fn the_snapshot_of_the_first_version_loads() {
 }
 
 #[test]
+fn values_that_take_many_steps_to_load_come_back_whole() {
+    let folder = Folder::new();
+    let (_first, mut client) = folder.start(SETUPS[1].builder(), "");
+    let fill = format!(
+        "EVAL \"for n = 1, 4500 do redis.call('rpush', 'list', n) redis.call('sadd', 'set', n) \
+         redis.call('zadd', 'zset', n % 7, n) redis.call('hset', 'hash', n, n) \
+         redis.call('hpexpireat', 'hash', {FAR} + n, 'fields', 1, n - n % 2) end\" 0"
+    );
+    let rest = [format!("PEXPIREAT zset {FAR}"), "SET string <600000*v>".into(), "SAVE".into()];
+    client.load([fill].into_iter().chain(rest));
+    let (_second, mut other) = folder.start(SETUPS[3].builder(), "");
+    check_contents(&mut other, &contents(&mut client));
+}
+
+#[test]
 fn a_file_that_cannot_be_loaded_stops_start_up_and_is_left_alone() {
     let mut flipped = FIRST_FORMAT.to_vec();
     flipped[FIRST_FORMAT.windows(9).position(|text| text == b"elsewhere").unwrap()] ^= 1;
@@ -58,6 +75,12 @@ fn a_file_that_cannot_be_loaded_stops_start_up_and_is_left_alone() {
         (b"REDIS0011\x00\x01k\x80\x7f\xff\xff\xff", "cut short"),
         (b"REDIS0011\x00\x01k\x01a\x00\x01k\x01b\xff\0\0\0\0\0\0\0\0", "the same key twice"),
         (b"REDIS0011\x02\x01k\x02\x011\xc0\x01\xff\0\0\0\0\0\0\0\0", "the same member twice"),
+        (
+            b"REDIS0011\x02\x01k\x04\x01a\x01b\x01c\x01a\xff\0\0\0\0\0\0\0\0",
+            "the same member twice",
+        ),
+        // It claims 2^63 keys.
+        (b"REDIS0011\xfb\x81\x80\0\0\0\0\0\0\0\x00\x00\x01k\x01v", "cut short"),
     ] {
         check_refusal(bytes, "", cause);
     }

@@ -172,6 +172,15 @@ impl Dict {
         self.entries.heap.spare_bytes() + self.table.spare_bytes()
     }
 
+    /// Prepares an empty dict for about this many keys, until `end_reservation`.
+    pub fn reserve(&mut self, keys: usize) {
+        self.table.reserve(keys);
+    }
+
+    pub fn end_reservation(&mut self) {
+        self.table.end_reservation();
+    }
+
     /// Whether the dict must take no more writes, whatever memory there is.
     #[inline]
     pub fn is_full(&self) -> bool {

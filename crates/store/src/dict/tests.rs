@@ -168,3 +168,24 @@ fn sampling_finds_rare_volatile_keys() {
     names.sort_unstable();
     assert_eq!(names, [0, 1, 2]);
 }
+
+#[test]
+fn a_reserved_table_is_the_size_that_it_would_grow_to_and_shrinks_afterwards() {
+    const KEYS: u32 = 100_000;
+    let [(mut grown, hasher), (mut reserved, _), (mut unused, _)] = [(); 3].map(|()| new_dict());
+    for dict in [&mut reserved, &mut unused] {
+        dict.reserve(KEYS as usize);
+        tidy(dict);
+    }
+    let names = (0..KEYS).map(u32::to_le_bytes);
+    for dict in [&mut grown, &mut reserved] {
+        names.clone().for_each(|name| put(dict, &name, b"", None));
+    }
+    assert!(names.clone().all(|name| reserved.find(hasher.key(&name)).is_some()));
+    for dict in [&reserved, &unused] {
+        assert!(dict.table_bytes().abs_diff(grown.table_bytes()) < grown.table_bytes() / 10);
+    }
+    unused.end_reservation();
+    tidy(&mut unused);
+    assert_eq!(unused.table_bytes(), 0);
+}

@@ -6,6 +6,7 @@
 //! is a cursor that stays valid however the table changes.
 
 mod bucket;
+mod reserve;
 mod resize;
 #[cfg(test)]
 mod tests;
@@ -127,6 +128,7 @@ pub(crate) struct Table {
     /// Segments outside the directory, for keys whose positions collide too much to split apart.
     spill: Vec<Link>,
     rearrangements: u64,
+    is_reserved: bool,
     len: usize,
 }
 
@@ -152,6 +154,7 @@ impl Table {
             depth: 0,
             spill: Vec::new(),
             rearrangements: 0,
+            is_reserved: false,
             len: 0,
         }
     }

@@ -35,6 +35,9 @@ impl Table {
 
     /// Does one bounded step towards a smaller table. Returns whether there was any to do.
     pub(crate) fn shrink(&mut self, hashes: &impl Hashes) -> bool {
+        if self.is_reserved {
+            return false;
+        }
         if self.len == 0 && !self.directory.is_empty() {
             self.clear();
         }
@@ -51,7 +54,7 @@ impl Table {
         self.rearrangements += 1;
         self.frames.release_all();
         (self.segments, self.directory, self.spill) = Default::default();
-        (self.depth, self.len) = (0, 0);
+        (self.depth, self.len, self.is_reserved) = (0, 0, false);
     }
 
     /// Returns false, having changed nothing, if all the keys have one position.
@@ -142,7 +145,7 @@ impl Table {
         })
     }
 
-    fn add_segment(&mut self, depth: u8, base: u64) -> Link {
+    pub(super) fn add_segment(&mut self, depth: u8, base: u64) -> Link {
         let segment = self.frames.acquire(0);
         self.reset_segment(segment, depth, base)
     }
@@ -163,7 +166,7 @@ impl Table {
     }
 
     /// How many directory entries point to the segment.
-    fn span_of(&self, link: Link) -> usize {
+    pub(super) fn span_of(&self, link: Link) -> usize {
         1 << (self.depth - link.depth)
     }
 }
