@@ -49,8 +49,10 @@ pub(crate) enum Suite {
     Expiry,
     /// SET into a full cache, at one shard and at two
     Evicting,
-    /// The miss ratio of each policy, on traces
+    /// Misses on traces: the adaptive policy against each peer's best, in the same room
     Misses,
+    /// Misses on traces under LRU and under LFU, with the same number of keys
+    Policies,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -49,7 +49,8 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Resident => resident::run(&contenders, options)?,
             Suite::Expiry => expiry::run(&contenders, options)?,
             Suite::Evicting => evicting::run(&contenders, options)?,
-            Suite::Misses => misses::run(&contenders, options)?,
+            Suite::Misses => misses::best(&contenders, options)?,
+            Suite::Policies => misses::like_for_like(&contenders, options)?,
         }
     }
     Ok(())

@@ -57,6 +57,11 @@ impl Frames {
         &self.run
     }
 
+    /// Where a live frame is among `ids`.
+    pub(crate) fn place_of(&self, id: u32) -> usize {
+        self.places[id as usize] as usize
+    }
+
     #[inline]
     pub(crate) fn is_live(&self, id: u32) -> bool {
         matches!(self.addresses.get(id as usize), Some(Some(_)))

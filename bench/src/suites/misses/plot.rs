@@ -11,8 +11,8 @@ const COLOURS: [RGBColor; 3] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGB
 
 pub(super) struct Panel {
     pub(super) title: String,
-    /// Each has a name, and percentages of misses by mebibytes.
-    pub(super) curves: Vec<(String, Vec<(f64, f64)>)>,
+    /// Each has a name, and percentages of misses by kibibytes.
+    pub(super) curves: Vec<(&'static str, Vec<(f64, f64)>)>,
 }
 
 pub(super) fn draw(path: &Path, panels: &[Panel]) -> Result<()> {
@@ -33,12 +33,14 @@ pub(super) fn draw(path: &Path, panels: &[Panel]) -> Result<()> {
             .build_cartesian_2d(0.0..right * 1.05, 0.0..top * 1.1)?;
         (chart.configure_mesh().max_light_lines(0).x_labels(6).y_labels(6))
             .label_style(("sans-serif", 14))
-            .x_desc("Room for data, MiB")
+            .x_label_formatter(&|x| format!("{x:.0}"))
+            .y_label_formatter(&|y| format!("{y:.0}"))
+            .x_desc("Room for data, KiB")
             .y_desc("Misses, %")
             .draw()?;
         for ((name, points), colour) in panel.curves.iter().zip(COLOURS) {
             let style = colour.filled().stroke_width(2);
-            (chart.draw_series(LineSeries::new(points.clone(), style).point_size(2))?.label(name))
+            (chart.draw_series(LineSeries::new(points.clone(), style).point_size(2))?.label(*name))
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
         }
         if index == 0 {

@@ -85,8 +85,7 @@ fn request(client: &mut Client, trace: &Trace, keys: &[u32]) -> Result<usize> {
     Ok(missed.len())
 }
 
-/// The misses of a cache of `capacity` keys that always evicts the least recently used. A peer's LRU
-/// comes closer to that, the slower the traffic.
+/// The misses of a cache of `capacity` keys that always evicts the least recently used.
 pub(super) fn exact_lru(trace: &Trace, capacity: usize) -> f64 {
     let (mut last_uses, mut by_last_use, mut misses) = (HashMap::new(), BTreeMap::new(), 0);
     for (time, &key) in trace.keys.iter().enumerate() {

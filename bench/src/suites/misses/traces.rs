@@ -7,52 +7,50 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use fastrand::Rng;
 
-const REQUESTS: u32 = 600_000;
-const POPULATION: usize = 60_000;
-const VALUE_SIZE: usize = 100;
+const REQUESTS: u32 = 400_000;
+const POPULATION: usize = 40_000;
 
 pub(super) struct Trace {
     pub(super) name: String,
     pub(super) keys: Vec<u32>,
-    has_mixed_sizes: bool,
+    /// None for a mix of sizes.
+    value_size: Option<usize>,
 }
 
 impl Trace {
     /// The file holds one key number a line.
-    pub(super) fn read(path: &Path) -> Result<Self> {
+    pub(super) fn read(path: &Path, value_size: usize) -> Result<Self> {
         let text =
             fs::read_to_string(path).with_context(|| format!("reading {}", path.display()))?;
         let keys = text.split_whitespace().map(str::parse).collect::<Result<_, _>>();
         Ok(Self {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
             keys: keys.with_context(|| format!("{} must hold only numbers", path.display()))?,
-            has_mixed_sizes: false,
+            value_size: Some(value_size),
         })
     }
 
-    pub(super) fn synthetic() -> Vec<Self> {
+    pub(super) fn synthetic(value_size: usize) -> Vec<Self> {
         let (zipf, far) = (Zipf::new(0.8), 1_000_000);
         let made = |name: &str, key: &dyn Fn(u32, u32) -> u32| {
             let mut random = Rng::with_seed(11);
             let keys = (0..REQUESTS).map(|time| key(time, zipf.pick(&mut random))).collect();
-            Self { name: name.into(), keys, has_mixed_sizes: false }
+            Self { name: name.into(), keys, value_size: Some(value_size) }
         };
         vec![
             made("Zipf", &|_, rank| rank),
             made("Zipf with scans", &|time, rank| {
                 if time % 50_000 < 12_000 { far + time } else { rank }
             }),
-            made("Zipf that jumps", &|time, rank| time / 150_000 * far + rank),
+            made("Zipf that jumps", &|time, rank| time / 100_000 * far + rank),
             made("Zipf that drifts", &|time, rank| far + time / 10 - rank),
-            Self { has_mixed_sizes: true, ..made("Zipf of 20 B to 5 KB", &|_, rank| rank) },
+            Self { value_size: None, ..made("Zipf of 20 B to 5 KB", &|_, rank| rank) },
         ]
     }
 
     pub(super) fn value_size(&self, key: u32) -> usize {
-        match self.has_mixed_sizes {
-            true => (20.0 * 250f64.powf(Rng::with_seed(key.into()).f64())) as usize,
-            false => VALUE_SIZE,
-        }
+        let mixed = || (20.0 * 250f64.powf(Rng::with_seed(key.into()).f64())) as usize;
+        self.value_size.unwrap_or_else(mixed)
     }
 
     /// Each key once, in the order of their first requests.

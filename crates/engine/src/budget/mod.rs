@@ -243,6 +243,7 @@ impl Budget {
     /// Renews the rank of a shard that may see no writes, since keys grow stale there too.
     pub(crate) fn review(&self, shard: &mut Shard, limit: Option<Limit>) {
         if limit.is_some_and(|Limit(limit)| self.used() > limit - limit / 8) {
+            shard.review_victims();
             self.rank(shard);
         }
     }

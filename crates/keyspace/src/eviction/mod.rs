@@ -186,8 +186,13 @@ impl Shard {
 
     /// The rank of the next victim, for comparing with other shards. The lowest should go first.
     pub fn victim_rank(&mut self) -> Option<u64> {
-        let rank = self.choose_victim()?.rank;
+        let rank = self.best_of_pool().or_else(|| self.choose_victim())?.rank;
         Some(if matches!(self.evictor.order, Order::Random) { 0 } else { rank })
+    }
+
+    /// Looks at more keys, on a shard that may not have evicted for a long time.
+    pub fn review_victims(&mut self) {
+        self.sample();
     }
 
     /// Does one step towards freeing `bytes`.
@@ -229,13 +234,20 @@ impl Shard {
     fn choose_victim(&mut self) -> Option<Candidate> {
         loop {
             self.sample()?;
-            while let Some(&candidate) = self.evictor.pool.last() {
-                let (dict, at) = (&self.dbs[usize::from(candidate.db)], candidate.at);
-                if dict.holds(at) && basis_of(&dict.get(at)) == candidate.basis {
-                    return Some(candidate);
-                }
-                self.evictor.pool.pop();
+            if let Some(victim) = self.best_of_pool() {
+                return Some(victim);
             }
+        }
+    }
+
+    fn best_of_pool(&mut self) -> Option<Candidate> {
+        loop {
+            let candidate = *self.evictor.pool.last()?;
+            let (dict, at) = (&self.dbs[usize::from(candidate.db)], candidate.at);
+            if dict.holds(at) && basis_of(&dict.get(at)) == candidate.basis {
+                return Some(candidate);
+            }
+            self.evictor.pool.pop();
         }
     }
 
@@ -257,6 +269,10 @@ impl Shard {
             passed.map(|rest| chosen = rest).is_none()
         })?;
         walks.resize(self.dbs.len(), Walk::default());
+        if let Order::Rarest = order {
+            // A steady walk would reach new keys twice as soon, before they have had their chance.
+            self.dbs[db].scatter(&mut walks[db], &mut self.random);
+        }
         self.dbs[db].sample(&mut walks[db], samples, scope == Scope::Volatile, |at, entry| {
             let is_expired = entry.deadline().is_some_and(|deadline| deadline < self.now);
             let rank =

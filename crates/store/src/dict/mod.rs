@@ -246,6 +246,11 @@ impl Dict {
         self.table.random(random).map(|(slot, handle)| Position { slot, handle })
     }
 
+    /// Moves a walk to a random key.
+    pub fn scatter(&self, walk: &mut Walk, random: &mut fastrand::Rng) {
+        self.table.scatter(walk, random);
+    }
+
     /// Visits the next `count` keys of a walk; with `volatile`, only keys that have a deadline.
     #[inline]
     pub fn sample(

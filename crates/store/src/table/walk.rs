@@ -65,6 +65,13 @@ impl Table {
         (0..BUCKETS).find_map(|bucket| self.slots_of(segment, bucket).next())
     }
 
+    pub(crate) fn scatter(&self, walk: &mut Walk, random: &mut fastrand::Rng) {
+        if let Some((slot, _)) = self.random(random) {
+            let segment = self.frames.place_of(slot.segment());
+            *walk = Walk { segment, bucket: slot.bucket().into(), lane: slot.lane() };
+        }
+    }
+
     /// Offers the next keys to `take` until it has accepted `count`, or the walk has gone round.
     /// With `only_due`, it passes over segments and buckets that hold no deadline.
     #[inline]
