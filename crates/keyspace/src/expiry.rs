@@ -5,7 +5,7 @@ use potsherd_store::{HashMut, HashRef, Position};
 use crate::{Db, EventClass, Shard};
 
 /// About how many entries or fields one step looks at.
-const STEP: usize = 2048;
+const STEP: usize = 400;
 /// A pass that has lasted this long has fallen behind.
 const LONG_PASS_MS: u64 = 100;
 /// A lookup clears the expired fields of a hash up to this size. A larger one only hides them.
@@ -42,11 +42,11 @@ impl Shard {
         true
     }
 
-    /// Does a step out of turn, if the sampler has fallen behind.
+    /// If the sampler has fallen behind, has it take about as many keys as these commands could add.
     #[inline]
-    pub fn keep_up_with_expiry(&mut self) {
+    pub fn keep_up_with_expiry(&mut self, commands: usize) {
         if self.pass_started.is_some_and(|started| started + LONG_PASS_MS < self.now) {
-            self.expire_some();
+            (0..commands.div_ceil(STEP)).all(|_| self.expire_some());
         }
     }
 

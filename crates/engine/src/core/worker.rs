@@ -266,7 +266,7 @@ impl<'e> Worker<'e> {
         let author = jobs.last().map(|job| requests.callers[usize::from(job.batch)].client);
         self.spread_news(shards, now, author.unwrap_or_default());
         if jobs.len() >= WORTH_A_STEP && self.may_expire() {
-            shards.iter_mut().for_each(|shard| shard.keep_up_with_expiry());
+            shards.iter_mut().for_each(|shard| shard.keep_up_with_expiry(jobs.len()));
         }
         self.refresh_settings();
         self.settle(shards, now);

@@ -99,7 +99,7 @@ pub struct Dict {
     garbage: Garbage,
     hints: lookahead::Hints,
     slot_counts: slot_counts::SlotCounts,
-    /// The segment that the expiry sweep has reached.
+    /// The bucket that the expiry sweep has reached.
     sweep: usize,
     /// Holds an entry while it moves between slots.
     scratch: Vec<u8>,

@@ -9,14 +9,14 @@ const SEGMENT_COST: usize = 64;
 /// How much one step frees of a discarded dict's large values.
 const DISCARD_BYTES: usize = 1 << 20;
 /// About how many entries one step of compaction moves. A page and each kilobyte count as more.
-const COMPACTION_STEP: usize = 1024;
+const COMPACTION_STEP: usize = 512;
 const PAGE_COST: usize = 32;
 /// How many buckets an estimate of the due keys reads.
 const BACKLOG_SAMPLE: usize = 256;
 const PREFETCH_DISTANCE: usize = 16;
 
 impl Dict {
-    /// Lists the entries of the next segment that are due before `now`, which the caller must then
+    /// Lists some entries of the next segment that are due before `now`, which the caller must then
     /// remove, change or postpone. Returns the work done, or
     /// `None` at the end of each pass over the table.
     pub fn find_due(&mut self, now: u64, found: &mut Vec<Position>) -> Option<usize> {

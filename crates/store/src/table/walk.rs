@@ -7,6 +7,8 @@ use crate::prefetch::prefetch;
 
 /// Due times have a range of three days, so a segment's base is kept within one day of the present.
 const MAX_BASE_AGE_MS: u64 = 24 * 3600 * 1000;
+/// About the most keys that `take_due` lists at once.
+const DUE_AT_ONCE: usize = 384;
 
 /// A sampler's place on its endless round of the table.
 #[derive(Clone, Copy, Debug, Default)]
@@ -113,7 +115,7 @@ impl Table {
     }
 
     /// Finds the next segment, from `cursor` on, where something may be due before `now`. Lists the
-    /// keys of its due buckets and forgets their due times, which the caller must note again.
+    /// keys of some due buckets and forgets their due times, which the caller must note again.
     /// Returns false, and rewinds the cursor, once there is no such segment.
     pub(crate) fn take_due(
         &mut self,
@@ -123,8 +125,9 @@ impl Table {
     ) -> bool {
         let ids = self.frames.ids();
         let is_due = |place: &usize| self.segments[ids[*place] as usize].earliest < now;
-        let Some(place) = (std::mem::take(cursor)..ids.len()).find(is_due) else { return false };
-        *cursor = place + 1;
+        let from = std::mem::take(cursor);
+let Some(place) = (from / BUCKETS..ids.len()).find(is_due) else { return false };
+*cursor = (place + 1) * BUCKETS;
         let segment = ids[place];
 
         let old_base = self.segments[segment as usize].base;
@@ -134,9 +137,11 @@ impl Table {
         for index in 0..BUCKETS {
             let bucket = &mut self.buckets_mut(segment)[index];
             let Some(due) = bucket.due(old_base) else { continue };
-            if due < now {
+            let here = place * BUCKETS + index;
+if due < now && (from..*cursor).contains(&here) {
                 bucket.clear_due();
                 keys.extend(self.slots_of(segment, index));
+if keys.len() >= DUE_AT_ONCE { *cursor = here + 1; }
                 continue;
             }
             earliest = earliest.min(due);
