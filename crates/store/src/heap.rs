@@ -177,11 +177,11 @@ impl Heap {
         class.live += 1;
         if page.live == page.capacity {
             class.open.pop();
-// Among evictions each page has a gap or two, so the next would be a cache miss.
-if let Some(&next) = class.open.last() {
-    let gap = usize::from(pages[next as usize].first_free) * slot_size;
-    prefetch(frames.get(next).as_ptr().wrapping_add(gap));
-}
+            // Among evictions each page has a gap or two, so the next would be a cache miss.
+            if let Some(&next) = class.open.last() {
+                let gap = usize::from(pages[next as usize].first_free) * slot_size;
+                prefetch(frames.get(next).as_ptr().wrapping_add(gap));
+            }
         }
         self.live_bytes += slot_size;
         Handle::new(tier, id, slot)

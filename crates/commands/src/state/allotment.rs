@@ -35,6 +35,6 @@ pub fn room_for_clients(settings: &Settings) -> Option<usize> {
     match (settings.maxmemory_clients.of(settings.maxmemory), settings.maxmemory) {
         (0, 0) => None,
         (0, maxmemory) => Some((maxmemory / CLIENT_FRACTION).max(LEAST_FOR_CLIENTS) as usize),
-        (chosen, _) => Some(chosen as usize),
+        (chosen, _) => Some(chosen.min(u64::MAX / 4) as usize),
     }
 }

@@ -23,6 +23,29 @@ pub(super) struct Survey {
     time: u64,
     /// The overhead, less any that is recent.
     lasting: Option<usize>,
+    /// The overhead when clients last held little.
+    uncrowded: usize,
+}
+
+impl Survey {
+    /// The memory that buffers of this length take. That may be less, as replies share large values
+    /// with their keys, and is more while they grow.
+    fn weigh_buffers(&mut self, length: usize, overhead: usize, for_clients: usize) -> usize {
+        if length < for_clients / 8 {
+            self.uncrowded = overhead;
+        }
+        overhead.saturating_sub(self.uncrowded).clamp(length, 2 * length).min(overhead)
+    }
+
+    /// How much overhead counts from now on, if at most `surge` of it may be recent.
+    fn charge(&mut self, charged: usize, overhead: usize, surge: usize, now: u64) -> usize {
+        let elapsed = now.saturating_sub(std::mem::replace(&mut self.time, now));
+        let part = |gap: usize, span: u64| (gap as u64 * elapsed.min(span / 8) / span) as usize;
+        let before = self.lasting.unwrap_or(overhead).min(overhead);
+        let lasting = *self.lasting.insert(before + part(overhead - before, RISE_MS));
+        let faded = charged - part(charged.saturating_sub(overhead), FALL_MS);
+        faded.max(overhead.min(lasting + surge))
+    }
 }
 
 /// How many bytes a core may take in or give out between surveys.
@@ -53,24 +76,18 @@ impl Budget {
             overhead = self.measure(server).max(charged + step);
         }
 
-        // Replies share large values with their keys, so buffers may take less than their length.
-        let is_crowded = server.client_bytes().min(overhead) > for_clients
-            && !is_within(overhead, maxmemory / GAP_FRACTION);
-        let largest = if maxmemory > 0 { largest_request(maxmemory) } else { 0 };
-        let Verdict { dropped, excused_input } = match is_crowded {
-            true => server.thin_out_clients(for_clients, largest, now),
-            false => Verdict::default(),
-        };
-
-        let elapsed = now.saturating_sub(std::mem::replace(&mut survey.time, now));
-        let part = |gap: usize, span: u64| (gap as u64 * elapsed.min(span / 8) / span) as usize;
-        let before = survey.lasting.unwrap_or(overhead).min(overhead);
-        let lasting = *survey.lasting.insert(before + part(overhead - before, RISE_MS));
-        let faded = charged - part(charged.saturating_sub(overhead), FALL_MS);
-        // Buffers take somewhat more than their length, and are not freed the moment they are dropped.
-        let most = lasting + for_clients + for_clients / 2 + excused_input;
-        server.overhead.store(faded.max(overhead.min(most)), Relaxed);
-        dropped
+        let length = server.client_bytes();
+        let taken = survey.weigh_buffers(length, overhead, for_clients);
+        let mut verdict = Verdict::default();
+        if taken > for_clients && !is_within(overhead, maxmemory / GAP_FRACTION) {
+            let room = (for_clients as f64 * length as f64 / taken as f64) as usize;
+            let largest = if maxmemory > 0 { largest_request(maxmemory) } else { 0 };
+            verdict = server.thin_out_clients(room, largest, now);
+        }
+        // Buffers are not freed the moment that their clients are dropped.
+        let surge = for_clients + for_clients / 4 + verdict.excused_input;
+        server.overhead.store(survey.charge(charged, overhead, surge, now), Relaxed);
+        verdict.dropped
     }
 
     fn measure(&self, server: &Server) -> usize {

@@ -45,10 +45,12 @@ impl Core<'_> {
         if connection.is_ending() {
             return;
         }
+        let before = connection.output.copied_len();
         let mut reply = Reply::new(&mut connection.output, connection.session.protocol);
         if let Some(mail) = connection.session.read_out(letter, &engine.server, &mut reply) {
             engine.router.send(mail.to.core, Notice::Mail(vec![mail]));
         }
+        self.turn_output += connection.output.copied_len() - before;
         self.limit_output(slot, limit);
     }
 

@@ -30,7 +30,7 @@ use crate::router::Notice;
 /// How many batches a connection can get in one turn, before its replies are sent.
 const PASSES: usize = 8;
 /// A turn plans no more once it has made this much output, so that it is sent before more is made.
-const TURN_OUTPUT: usize = 1 << 20;
+const TURN_OUTPUT: usize = 2 << 20;
 /// Before AUTH, a connection may hold no more input than this.
 const UNAUTHENTICATED_BACKLOG: usize = 1 << 20;
 /// How soon a write that is waiting for memory tries again.
@@ -167,12 +167,12 @@ impl<'e> Core<'e> {
 
     /// Runs what has been received, and whatever other cores have sent.
     pub fn turn(&mut self) {
+        self.turn_output = 0;
         self.worker.refresh();
         self.check_schedule();
         self.resume_scripts();
         self.take_notices();
         self.time_out_waiters();
-        self.turn_output = 0;
         self.run_ready();
         let traffic = self.bytes_in + self.bytes_out.max(self.buffer_growth.max(0) as usize);
         self.publish_counts(BUFFER_REPORT_STEP);

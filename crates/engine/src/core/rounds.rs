@@ -17,14 +17,14 @@ impl Core<'_> {
         self.worker.refresh_settings();
         let (mut round, mut borrowers, mut wanted) = (None, Vec::new(), None);
         for _ in 0..self.ready.len() {
-            if self.turn_output > TURN_OUTPUT {
-                break;
-            }
             let slot = self.ready.pop_front().expect("only this loop removes connections");
             match self.plan_one(slot, &mut round, false) {
                 Stop::NeedsLoan => borrowers.push(slot),
                 Stop::Starved(need) => wanted = wanted.or(Some(need)),
                 _ => {}
+            }
+            if self.turn_output > TURN_OUTPUT {
+                break;
             }
         }
         self.publish(round.take());

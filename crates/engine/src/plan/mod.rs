@@ -23,7 +23,8 @@ use crate::round::{Batch, Caller, Requests, Round};
 
 /// What a command with a long reply costs of a batch's allowance, where others cost one.
 const LONG_REPLY_COST: usize = 16;
-/// The most commands that run for one connection in one pass without needing a shard.
+/// The most commands that run for one connection in one pass without needing a shard, and about the
+/// most letters that they send.
 const MAX_DIRECT: usize = 1024;
 const MAX_BATCH_BYTES: usize = 256 << 10;
 /// From this size, a connection's whole input is moved into the round instead of being copied.
@@ -114,7 +115,7 @@ pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Conn
     let stop = loop {
         let flow = planner.take_next(parser);
         let is_full = planner.cost >= *allowance
-            || planner.commands >= MAX_DIRECT
+            || planner.commands.max(planner.worker.outbox.len()) >= MAX_DIRECT
             || planner.uncopied.end - *consumed >= MAX_BATCH_BYTES;
         if let Some(stop) = flow.break_value().or(is_full.then_some(Stop::Complete)) {
             break stop;

@@ -126,8 +126,8 @@ impl Table {
         let ids = self.frames.ids();
         let is_due = |place: &usize| self.segments[ids[*place] as usize].earliest < now;
         let from = std::mem::take(cursor);
-let Some(place) = (from / BUCKETS..ids.len()).find(is_due) else { return false };
-*cursor = (place + 1) * BUCKETS;
+        let Some(place) = (from / BUCKETS..ids.len()).find(is_due) else { return false };
+        *cursor = (place + 1) * BUCKETS;
         let segment = ids[place];
 
         let old_base = self.segments[segment as usize].base;
@@ -138,10 +138,12 @@ let Some(place) = (from / BUCKETS..ids.len()).find(is_due) else { return false }
             let bucket = &mut self.buckets_mut(segment)[index];
             let Some(due) = bucket.due(old_base) else { continue };
             let here = place * BUCKETS + index;
-if due < now && (from..*cursor).contains(&here) {
+            if due < now && (from..*cursor).contains(&here) {
                 bucket.clear_due();
                 keys.extend(self.slots_of(segment, index));
-if keys.len() >= DUE_AT_ONCE { *cursor = here + 1; }
+                if keys.len() >= DUE_AT_ONCE {
+                    *cursor = here + 1;
+                }
                 continue;
             }
             earliest = earliest.min(due);
