@@ -21,14 +21,17 @@ use potsherd_harness::{Server, on_cpus};
 
 use crate::Options;
 use crate::contenders::{Contender, Placement};
-use crate::options::Suite;
+use crate::options::{Suite, Via};
 
 pub fn run(options: &Options) -> Result<()> {
     let contenders = Contender::all(options)?;
     for contender in &contenders {
         println!("- {}: `{}`", contender.product.name(), contender.describe()?);
     }
-    println!("- Transport: {:?}\n", options.transport);
+    if options.transport != Via::Tcp {
+        println!("- Transport: {:?}", options.transport);
+    }
+    println!();
     for suite in &options.suites {
         match suite {
             Suite::Core => speed::core(&contenders, options)?,

@@ -4,7 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair,
+    PKCS_ECDSA_P256_SHA256,
+};
 use rustls::client::WantsClientCert;
 use rustls::{ALL_VERSIONS, ClientConfig, ConfigBuilder, RootCertStore, SupportedProtocolVersion};
 use tempfile::TempDir;
@@ -31,8 +34,9 @@ impl Certificates {
         let mut request = CertificateParams::default();
         request.distinguished_name.push(DnType::CommonName, "a throwaway authority");
         request.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let authority = CertifiedIssuer::self_signed(request, KeyPair::generate()?)?;
-        let key = KeyPair::generate()?;
+        let authority =
+            CertifiedIssuer::self_signed(request, KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)?;
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         let certificate = CertificateParams::new([NAME.to_owned()])?.signed_by(&key, &authority)?;
 
         let folder = TempDir::with_prefix("potsherd-tls-")?;

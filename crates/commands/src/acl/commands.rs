@@ -26,7 +26,12 @@ impl Commands {
 
     #[inline(always)]
     pub(super) fn allows(&self, command: &Command, args: &Args) -> bool {
-        self.allowed[usize::from(command.id)] || self.allows_anyway(command, args)
+        self.include(command) || self.allows_anyway(command, args)
+    }
+
+    #[inline(always)]
+    pub(super) fn include(&self, command: &Command) -> bool {
+        self.allowed[usize::from(command.id)]
     }
 
     #[cold]

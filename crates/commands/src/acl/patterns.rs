@@ -36,19 +36,39 @@ impl Access {
 #[derive(Clone, PartialEq)]
 struct Pattern {
     text: Box<[u8]>,
-    /// Nearly every pattern is plain text and then a star, which is quicker to match than a glob.
-    is_prefix: bool,
+    /// Nearly every pattern is plain text and then a star. This is how long that text is.
+    prefix_len: Option<usize>,
+    /// Up to eight plain bytes from its start, and which those are. They settle most matches.
+    head: u64,
+    head_mask: u64,
     access: Access,
 }
 
 impl Pattern {
+    fn new(text: &[u8], access: Access) -> Self {
+        let plain = text.iter().take_while(|byte| !b"*?[\\".contains(byte)).count();
+        let (mut head, mut mask, len) = ([0; 8], [0; 8], plain.min(8));
+        head[..len].copy_from_slice(&text[..len]);
+        mask[..len].fill(u8::MAX);
+        let [head, head_mask] = [head, mask].map(u64::from_ne_bytes);
+        let prefix_len = (text[plain..] == *b"*").then_some(plain);
+        Self { text: text.into(), prefix_len, head, head_mask, access }
+    }
+
     #[inline(always)]
     fn matches(&self, name: &[u8]) -> bool {
-        match self.text.split_last() {
-            Some((_, prefix)) if self.is_prefix => {
-                prefix.len() <= name.len() && prefix.iter().zip(name).all(|(a, b)| a == b)
-            }
-            _ => glob::matches(&self.text, name),
+        match name.first_chunk().map(|head| u64::from_ne_bytes(*head) & self.head_mask) {
+            Some(head) if head != self.head => false,
+            Some(_) if self.prefix_len.is_some_and(|len| len <= 8) => true,
+            _ => self.matches_in_full(name),
+        }
+    }
+
+    #[inline(never)]
+    fn matches_in_full(&self, name: &[u8]) -> bool {
+        match self.prefix_len {
+            Some(len) => name.starts_with(&self.text[..len]),
+            None => glob::matches(&self.text, name),
         }
     }
 }
@@ -75,9 +95,7 @@ impl Patterns {
         if let Some(same) = self.list.iter_mut().find(|pattern| *pattern.text == *text) {
             same.access |= access;
         } else {
-            let is_plain = |prefix: &[u8]| !prefix.iter().any(|byte| b"*?[\\".contains(byte));
-            let is_prefix = text.strip_suffix(b"*").is_some_and(is_plain);
-            self.list.push(Pattern { text: text.into(), is_prefix, access });
+            self.list.push(Pattern::new(text, access));
         }
         // Written out, it is `~*`, and no pattern may follow that when it is read back.
         if self.list.iter().any(|it| *it.text == *b"*" && it.access.is_all()) {
@@ -111,6 +129,24 @@ impl Patterns {
         match self.is_everything {
             true => vec![mark, b'*'],
             false => self.list.iter().map(rule).collect::<Vec<_>>().join(&b' '),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn the_shortcuts_agree_with_the_glob(
+            text in r"a{0,10}[ab?*\[\\]{0,2}\*?",
+            name in "a{0,10}[ab]{0,3}",
+        ) {
+            let (text, name) = (text.as_bytes(), name.as_bytes());
+            prop_assert_eq!(Pattern::new(text, Access::all()).matches(name), glob::matches(text, name));
         }
     }
 }

@@ -66,13 +66,17 @@ impl Selector {
     }
 
     #[inline(always)]
+    pub(super) fn plainly_allows(&self, command: &Command, key: &[u8]) -> bool {
+        self.commands.include(command)
+            && !command.flags.contains(Flags::PUBSUB)
+            && self.keys.allow(key, Access::all)
+    }
+
     pub(super) fn denial(&self, command: &Command, args: &Args) -> Option<Denial> {
         if !self.commands.allows(command, args) {
             Some(Denial::Command)
         } else if command.flags.contains(Flags::PUBSUB) {
             self.denied_channel(command, args).map(Denial::Channel)
-        } else if command.has_one_key {
-            (!self.allows_key(&command.keys[0], args, 0)).then_some(Denial::Key(0))
         } else {
             self.denied_key(command, args).map(Denial::Key)
         }
@@ -84,14 +88,12 @@ impl Selector {
     }
 
     /// Keys that cannot be found, for a count that makes no sense, are the command's to refuse.
-    #[inline(never)]
     fn denied_key(&self, command: &Command, args: &Args) -> Option<usize> {
         command.keys.iter().find_map(|spec| {
             spec.indexes(args, command.name_len)?.find(|index| !self.allows_key(spec, args, *index))
         })
     }
 
-    #[inline(never)]
     fn denied_channel(&self, command: &Command, args: &Args) -> Option<usize> {
         let (topic, names) = match command.name {
             "publish" | "spublish" => (Topic::Channel, args.take(1)),

@@ -167,18 +167,14 @@ impl User {
         user.filter(|user| user.is_enabled && (user.needs_no_password || is_right.into()))
     }
 
+    /// Settles the usual case of a command with one key. False means that `denial` must be asked.
     #[inline(always)]
-    pub fn denial(&self, command: &Command, args: &Args) -> Option<Denial> {
-        self.denial_by_other_selectors(self.root.denial(command, args)?, command, args)
+    pub fn plainly_allows(&self, command: &Command, key: &[u8]) -> bool {
+        self.root.plainly_allows(command, key)
     }
 
-    #[inline(never)]
-    fn denial_by_other_selectors(
-        &self,
-        first: Denial,
-        command: &Command,
-        args: &Args,
-    ) -> Option<Denial> {
+    pub fn denial(&self, command: &Command, args: &Args) -> Option<Denial> {
+        let first = self.root.denial(command, args)?;
         self.selectors
             .iter()
             .try_fold(first, |most, next| Some(next.denial(command, args)?.max(most)))

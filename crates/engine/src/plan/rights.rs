@@ -15,7 +15,11 @@ impl Planner<'_, '_> {
         request: &Request,
         args: Range<usize>,
     ) -> bool {
-        !self.session.user.is_restricted() || self.check_right(command, request, args)
+        let (user, spans) = (&*self.session.user, &self.round.requests.spans);
+        !user.is_restricted()
+            || (command.has_one_key
+                && user.plainly_allows(command, spans[args.start].of(request.bytes)))
+            || self.check_right(command, request, args)
     }
 
     #[inline(never)]

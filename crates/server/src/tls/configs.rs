@@ -28,6 +28,8 @@ pub(crate) enum SetupError {
     NotPem { file: PathBuf, wanted: &'static str },
     #[error("the key in {} is not that of the first certificate in {}", .key.display(), .chain.display())]
     Mismatch { chain: PathBuf, key: PathBuf },
+    #[error("the first certificate in {} is damaged, or is of X.509 version 1: make it with an extension, such as subjectAltName", .0.display())]
+    NotVersion3(PathBuf),
     #[error("cannot use {}: {reason}", .file.display())]
     Unusable { file: PathBuf, reason: rustls::Error },
 }
@@ -90,7 +92,7 @@ fn identity(chain: File, key: File) -> Result<Arc<SingleCertAndKey>, SetupError>
         Err(rustls::Error::InconsistentKeys(_)) => {
             Err(SetupError::Mismatch { chain: chain.0, key: key.0 })
         }
-        Err(reason) => Err(chain.unusable(reason)),
+        Err(_) => Err(SetupError::NotVersion3(chain.0)),
     }
 }
 
