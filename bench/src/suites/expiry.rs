@@ -48,14 +48,14 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
 
 fn load_bystanders(server: &Server) -> Result<()> {
     let strings = Strings { with_ttl: true, ..Strings::of(0..BYSTANDERS, 32) };
-    Ok(Driver::sweep(server.address(), &strings.set()).map(drop)?)
+    Ok(Driver::sweep(server.endpoint(), &strings.set()).map(drop)?)
 }
 
 fn rare(server: &Server) -> Result<f64> {
     load_bystanders(server)?;
     let due = SystemTime::now() + Duration::from_secs(1);
     let strings = Strings::of(BYSTANDERS..BYSTANDERS + RARE, 32);
-    Driver::sweep(server.address(), &strings.set_until(due)?)?;
+    Driver::sweep(server.endpoint(), &strings.set_until(due)?)?;
     thread::sleep((due + Duration::from_secs(1)).duration_since(SystemTime::now())?);
     Ok(100.0 * server.client()?.info_number("expired_keys")? as f64 / f64::from(RARE))
 }
@@ -66,7 +66,7 @@ fn dense(server: &Server) -> Result<(Duration, Duration)> {
     for instant in 0..INSTANTS {
         let strings = Strings::of(instant * each..(instant + 1) * each, 32);
         let due = first + Duration::from_secs(1) * instant / INSTANTS;
-        Driver::sweep(server.address(), &strings.set_until(due)?)?;
+        Driver::sweep(server.endpoint(), &strings.set_until(due)?)?;
     }
     thread::sleep(first.duration_since(SystemTime::now())?);
 

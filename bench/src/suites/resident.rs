@@ -113,7 +113,7 @@ impl Writer<'_> {
 
     fn sweep(&self, operation: &Operation) -> Result<()> {
         for operation in [operation].into_iter().chain(&self.hot) {
-            Driver::sweep(self.server.address(), operation)?;
+            Driver::sweep(self.server.endpoint(), operation)?;
         }
         Ok(())
     }
@@ -147,7 +147,7 @@ fn collections(writer: &mut Writer) -> Result<()> {
 /// The connections come when the cache is full, and all write at once.
 fn crowd(writer: &mut Writer) -> Result<()> {
     writer.strings("", SIZES[0])?;
-    let mut driver = Driver::connect(writer.server.address(), CONNECTIONS, 4)?;
+    let mut driver = Driver::connect(writer.server.endpoint(), CONNECTIONS, 4)?;
     for size in [SIZES[0], SIZES[2]] {
         let mix = [(1, Strings::of(0..NUMBER_LIMIT, size).set())];
         driver.run(&mix, 1, Duration::from_secs(3))?;

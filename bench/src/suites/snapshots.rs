@@ -74,7 +74,7 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
         let placement = &(case.placement)()?;
         let measure = |contender: &Contender| {
             contender.start(placement)?.with(|server| {
-                Driver::sweep(server.address(), &strings.set())?;
+                Driver::sweep(server.endpoint(), &strings.set())?;
                 let trial = Trial { contender, placement, server, strings, options };
                 let rounds = (0..options.rounds).map(|_| (case.measure)(&trial));
                 rounds.inspect(|figures| eprintln!("{}: {figures:.1?}", case.name)).collect()
@@ -117,7 +117,7 @@ fn save_and_load(trial: &Trial) -> Result<Vec<f64>> {
     let start = Instant::now();
     let loaded = trial.contender.start_with(trial.placement, &["--dir".as_ref(), dir.as_ref()])?;
     let load = millis_since(start);
-    loaded.with(|server| Ok(Driver::sweep(server.address(), &trial.strings.get())?))?;
+    loaded.with(|server| Ok(Driver::sweep(server.endpoint(), &trial.strings.get())?))?;
     Ok(vec![save, load])
 }
 
@@ -141,7 +141,7 @@ fn peak_during_save(server: &Server) -> Result<u64> {
 
 fn extra_memory(Trial { server, strings, options, .. }: &Trial) -> Result<Vec<f64>> {
     let (mix, is_done) = ([(1, strings.set())], AtomicBool::new(false));
-    let mut driver = Driver::connect(server.address(), options.connections, DEPTH)?;
+    let mut driver = Driver::connect(server.endpoint(), options.connections, DEPTH)?;
     driver.run(&mix, 0, LOAD_SLICE)?;
     let (before, start) = (server.family_bytes()?, Instant::now());
     let peak = thread::scope(|scope| {
