@@ -168,3 +168,6 @@ def test_envoy_follows_a_resize(namespace, background):
     spread(pods)
     write_and_read("four")
     assert client.eval("return redis.call('incr', KEYS[1])", 1, "count") == 1
+    for command in ["HELLO 3", "BLPOP list 1", "SUBSCRIBE channel"]:
+        with pytest.raises(redis.ResponseError):
+            client.execute_command(*command.split())

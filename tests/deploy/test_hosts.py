@@ -33,7 +33,7 @@ def test_haproxy_follows_a_failover(background, password):
     variables = {f"POTSHERD_{n}": f"127.0.0.1:{port}" for n, port in enumerate(PORTS, start=1)}
     variables |= {"POTSHERD_PASSWORD": password} if password else {}
     background.start("haproxy", "-f", DEPLOY / "haproxy/haproxy.cfg", env=os.environ | variables)
-    assert eventually(lambda: reached(6379)) == 7001
+    eventually(lambda: reached(6379) == 7001)
     client(6379).set("key", "value")
     eventually(lambda: {reached(6380) for _ in range(6)} == {7002, 7003})
     eventually(lambda: all(client(port).get("key") for port in PORTS))
