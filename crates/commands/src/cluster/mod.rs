@@ -10,8 +10,8 @@ mod slot_map;
 mod topology;
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use potsherd_keyspace::{Db, Shard};
@@ -26,8 +26,9 @@ use crate::state::lock;
 use crate::{Letter, Mail, Server, Session};
 
 pub struct Cluster {
-    /// By slot. Only whoever holds a slot's shard changes its flag.
-    served: Box<[AtomicBool; SLOTS]>,
+    /// A bit for each slot, so that it stays in the CPU's cache. Only whoever holds a slot's shard
+    /// changes its bit.
+    served: Box<[AtomicU64; SLOTS / 64]>,
     topology: Mutex<Arc<Topology>>,
     /// By shard.
     agendas: Vec<(AtomicBool, Mutex<Agenda>)>,
@@ -49,17 +50,19 @@ fn all_slots() -> std::ops::Range<HashSlot> {
 
 impl Cluster {
     pub(crate) fn new(settings: &Settings, shards: usize) -> Self {
-        let topology = Topology::new(settings, None);
-        Self {
-            served: Box::new(std::array::from_fn(|slot| topology.owns(slot as HashSlot).into())),
-            topology: Mutex::new(Arc::new(topology)),
+        let topology = Arc::new(Topology::new(settings, None));
+        let cluster = Self {
+            served: Box::new([const { AtomicU64::new(0) }; SLOTS / 64]),
+            topology: Mutex::new(topology.clone()),
             agendas: (0..shards).map(|_| Default::default()).collect(),
-        }
+        };
+        all_slots().for_each(|slot| cluster.set_served(slot, topology.owns(slot)));
+        cluster
     }
 
     #[inline(always)]
     pub fn serves(&self, slot: HashSlot) -> bool {
-        self.served[usize::from(slot) % SLOTS].load(Acquire)
+        self.served[usize::from(slot) % SLOTS / 64].load(Acquire) & (1 << (slot % 64)) != 0
     }
 
     /// The reply for a slot that is not served. There is none if it is about to be.
@@ -111,7 +114,11 @@ impl Cluster {
     }
 
     fn set_served(&self, slot: HashSlot, is_served: bool) {
-        self.served[usize::from(slot)].store(is_served, Release);
+        let (word, bit) = (&self.served[usize::from(slot) / 64], 1 << (slot % 64));
+        match is_served {
+            true => word.fetch_or(bit, Release),
+            false => word.fetch_and(!bit, Release),
+        };
     }
 }
 
