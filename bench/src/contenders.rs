@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
-use potsherd_harness::{Certificates, Server, Transport, usable_cpus};
+use potsherd_harness::{Certificates, Server, ServerBuilder, Transport, usable_cpus};
 
 use crate::Options;
 use crate::options::Via;
@@ -34,6 +34,7 @@ pub(crate) struct Placement {
     server_cpus: Vec<usize>,
     pub(crate) client_cpus: Vec<usize>,
     potsherd_args: &'static [&'static str],
+    has_replica: bool,
 }
 
 impl Placement {
@@ -41,13 +42,28 @@ impl Placement {
     pub(crate) fn separate() -> Result<Self> {
         let [server, client] = two_cpus()?;
         let potsherd_args = &["--shards", "1"];
-        Ok(Self { server_cpus: vec![server], client_cpus: vec![client], potsherd_args })
+        Ok(Self {
+            server_cpus: vec![server],
+            client_cpus: vec![client],
+            potsherd_args,
+            has_replica: false,
+        })
     }
 
     /// Default settings, with the scheduler free to use both cores for either side.
     pub(crate) fn shared() -> Result<Self> {
         let cpus = two_cpus()?;
-        Ok(Self { server_cpus: cpus.into(), client_cpus: cpus.into(), potsherd_args: &[] })
+        Ok(Self {
+            server_cpus: cpus.into(),
+            client_cpus: cpus.into(),
+            potsherd_args: &[],
+            has_replica: false,
+        })
+    }
+
+    /// Each server gets a replica of its own kind, which runs where the client does.
+    pub(crate) fn with_replica(self) -> Self {
+        Self { has_replica: true, ..self }
     }
 }
 
@@ -139,16 +155,37 @@ impl Contender {
         if self.product == Product::Potsherd {
             builder = builder.args(placement.potsherd_args);
         }
-        let server =
-            builder.args(&self.args).start().with_context(|| format!("starting {name}"))?;
+        let builder = builder.args(&self.args);
+        let server = builder.start().with_context(|| format!("starting {name}"))?;
         eprintln!("{name}: pid {}, port {}", server.pid(), server.port());
-        Ok(Running { name, server })
+        let replica = builder.cpus(&placement.client_cpus);
+        let replica = placement.has_replica.then(|| attach(replica, &server)).transpose()?;
+        Ok(Running { name, server, _replica: replica })
     }
+}
+
+/// However far the replica falls behind, it is not dropped.
+fn attach(replica: ServerBuilder, primary: &Server) -> Result<Server> {
+    let mut client = primary.client()?;
+    client.call(["CONFIG", "SET", "client-output-buffer-limit", "replica 0 0 0"])?;
+    client.call(["CONFIG", "SET", "repl-diskless-sync-delay", "0"])?;
+    let replica =
+        replica.args(["--replicaof", "127.0.0.1", &primary.port().to_string()]).start()?;
+    wait_for_replica(primary)?;
+    Ok(replica)
+}
+
+pub(crate) fn wait_for_replica(primary: &Server) -> Result<()> {
+    // Redis waits only for the writes of the connection that asks.
+    let replies = primary.client()?.pipeline([["SET", "mark", "1"], ["WAIT", "1", "20000"]])?;
+    ensure!(replies[1].as_integer() == Some(1), "the replica has not caught up");
+    Ok(())
 }
 
 pub(crate) struct Running {
     pub(crate) name: &'static str,
     pub(crate) server: Server,
+    _replica: Option<Server>,
 }
 
 impl Running {

@@ -53,6 +53,8 @@ pub(crate) enum Suite {
     Misses,
     /// Misses on traces under LRU and under LFU, with the same number of keys
     Policies,
+    /// SET on a primary with one replica, at one shard and at two
+    Replication,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -9,6 +9,7 @@ mod memtier;
 mod misses;
 mod pauses;
 mod pubsub;
+mod replication;
 mod resident;
 mod scripts;
 mod security;
@@ -48,6 +49,7 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Idle => security::idle(&contenders, options)?,
             Suite::Pubsub => pubsub::run(&contenders, options)?,
             Suite::Snapshots => snapshots::run(&contenders, options)?,
+            Suite::Replication => replication::run(&contenders, options)?,
             Suite::Pauses => pauses::run(&contenders, options)?,
             Suite::Resident => resident::run(&contenders, options)?,
             Suite::Expiry => expiry::run(&contenders, options)?,

@@ -76,11 +76,19 @@ pub(super) struct Load<'a> {
     connections: usize,
     depth: usize,
     time: Duration,
+    /// What must follow a run before it counts as over.
+    pub(super) settle: fn(&Server) -> Result<()>,
 }
 
 impl<'a> Load<'a> {
     pub(super) fn new(mix: &'a [(usize, Operation)], depth: usize, options: &Options) -> Self {
-        Self { mix, connections: options.connections, depth, time: options.run_time }
+        Self {
+            mix,
+            connections: options.connections,
+            depth,
+            time: options.run_time,
+            settle: |_| Ok(()),
+        }
     }
 
     pub(super) fn case(self, name: String, goal: Option<f64>) -> Case<'a> {
@@ -91,8 +99,12 @@ impl<'a> Load<'a> {
         let mut driver = Driver::connect(server.endpoint(), self.connections, self.depth)?;
         // Another seed, or the timed run would begin with keys that are already in the cache.
         driver.run(self.mix, !seed, WARM_UP)?;
+        (self.settle)(server)?;
 
-        timed(server, || Ok(driver.run(self.mix, seed, self.time)?))
+        timed(server, || {
+            let operations = driver.run(self.mix, seed, self.time)?;
+            (self.settle)(server).map(|()| operations)
+        })
     }
 }
 

@@ -10,11 +10,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use potsherd_keyspace::Db;
-use potsherd_resp::{Output, Protocol};
+use potsherd_resp::{Output, Protocol, parse_integer};
 use potsherd_store::Type;
 
 use crate::long_double::LongDouble;
 use crate::prelude::*;
+use crate::replication::Quorum;
 use crate::{ClientAddress, Letter, Mail, OwnedArgs, Server};
 
 /// What a command that found its keys empty would wait for.
@@ -22,6 +23,7 @@ pub struct Wait {
     keys: Range<usize>,
     wanted: Type,
     deadline: Option<u64>,
+    quorum: Option<Quorum>,
 }
 
 pub struct Waiter {
@@ -35,6 +37,8 @@ pub struct Waiter {
     keys: Range<usize>,
     wanted: Type,
     spans_shards: bool,
+    /// Set if it waits for replicas, and for no key.
+    quorum: Option<Quorum>,
 }
 
 impl potsherd_keyspace::Waiter for Waiter {
@@ -61,11 +65,20 @@ impl Waiter {
         self.client.core
     }
 
+    pub(crate) fn quorum(&self) -> Option<&Quorum> {
+        self.quorum.as_ref()
+    }
+
+    pub fn is_for_replicas(&self) -> bool {
+        self.quorum.is_some()
+    }
+
     /// Ends the wait as a timeout does, or with an error, unless it has already ended.
     pub fn give_up(&self, server: &Server, error: Option<Error>) -> Option<Mail> {
-        self.answer(server, |reply| match error {
-            Some(error) => reply.error(error),
-            None => reply.null_array(),
+        self.answer(server, |reply| match (error, &self.quorum) {
+            (Some(error), _) => reply.error(error),
+            (None, Some(quorum)) => reply.count(quorum.reached.load(Relaxed)),
+            (None, None) => reply.null_array(),
         })
     }
 
@@ -90,7 +103,13 @@ impl Context<'_> {
         self.deadline_after(seconds.thousandths_rounded_up())
     }
 
-    pub(crate) fn deadline_after(&self, millis: i128) -> Result<Option<u64>> {
+    pub(crate) fn parse_millisecond_timeout(&self, text: &[u8]) -> Result<Option<u64>> {
+        let millis = parse_integer(text);
+        let millis = millis.ok_or(Error::Plain("timeout is not an integer or out of range"))?;
+        self.deadline_after(millis.into())
+    }
+
+    fn deadline_after(&self, millis: i128) -> Result<Option<u64>> {
         match millis {
             ..0 => Err(Error::Plain("timeout is negative")),
             0 => Ok(None),
@@ -105,7 +124,16 @@ impl Context<'_> {
     /// a script, that reply stands. The command runs again, on one key, when that key is ready.
     pub(crate) fn wait_for(&mut self, keys: Args, wanted: Type, deadline: Option<u64>) {
         if self.may_block {
-            self.wait = Some(Box::new(Wait { keys: keys.indexes(), wanted, deadline }));
+            self.wait =
+                Some(Box::new(Wait { keys: keys.indexes(), wanted, deadline, quorum: None }));
+        }
+    }
+
+    /// The same, until this many replicas have confirmed the effects so far.
+    pub(crate) fn wait_for_replicas(&mut self, wanted: usize, deadline: Option<u64>) {
+        if self.may_block {
+            let quorum = Some(Quorum { wanted, reached: 0.into() });
+            self.wait = Some(Box::new(Wait { keys: 0..0, wanted: Type::String, deadline, quorum }));
         }
     }
 
@@ -125,6 +153,7 @@ impl Context<'_> {
             args: args.iter().collect(),
             keys: wait.keys,
             wanted: wait.wanted,
+            quorum: wait.quorum,
             spans_shards: keys.clone().any(|key| Some(placement.shard_of(key)) != first_shard),
         });
         self.server.spanning_waiters.fetch_add(waiter.spans_shards.into(), Relaxed);
@@ -171,10 +200,13 @@ impl Context<'_> {
             if is_there {
                 let mut reply = Reply::new(&mut output, waiter.protocol);
                 let asked = waiter.args.view(&server.placement.hasher);
+                // Even amid a primary's writes, this is a client's.
+                let role = std::mem::replace(&mut self.role, self.shards[0].role());
                 match self.authorize_on_waking(waiter.command, &asked) {
                     Ok(()) => waiter.command.execute(self, &args, &mut reply),
                     Err(error) => self.reject(waiter.command, error, &mut reply),
                 }
+                self.role = role;
             }
             let letter = if is_there { Letter::Unblock(output) } else { Letter::Close };
             self.outbox.push(Mail { to: waiter.client, letter });

@@ -1,9 +1,11 @@
 //! One row of the command table.
 
+use potsherd_keyspace::Role;
 use potsherd_resp::Reply;
 
 use crate::error::{Error, Result};
 use crate::key_spec::KeySpec;
+use crate::replication::Restate;
 use crate::{Args, Context, Server, Source};
 
 /// Past this many arguments, even a quick command is always timed.
@@ -144,6 +146,8 @@ pub struct Command {
     pub flags: Flags,
     pub route: Route,
     pub(crate) handler: Handler,
+    /// How its effect is stated for replicas, if repeating it would not do.
+    pub(crate) restate: Option<Restate>,
     pub(crate) keys: &'static [KeySpec],
     pub(crate) categories: Categories,
     pub(crate) tips: &'static [&'static str],
@@ -168,6 +172,7 @@ impl Command {
             flags: Flags::empty(),
             route: Route::Keys,
             handler,
+            restate: None,
             keys: &[],
             categories: Categories::empty(),
             tips: &[],
@@ -221,6 +226,11 @@ impl Command {
 
     pub(crate) const fn route(mut self, route: Route) -> Self {
         self.route = route;
+        self
+    }
+
+    pub(crate) const fn effect(mut self, restate: Restate) -> Self {
+        self.restate = Some(restate);
         self
     }
 
@@ -301,6 +311,13 @@ impl Command {
         self.categories.intersects(NAMED) && self.flags.contains(Flags::FAST)
     }
 
+    /// The memory that a request may need. Its framing takes about as much room as its keys'
+    /// headers and table slots will.
+    #[inline(always)]
+    pub fn memory_for(&self, bytes: usize, words: usize) -> usize {
+        if self.flags.contains(Flags::DENYOOM) { bytes + 4 * words } else { 0 }
+    }
+
     /// How many arguments go with each key of a per-key command.
     pub fn key_step(&self) -> usize {
         self.keys.first().map_or(1, KeySpec::step)
@@ -332,6 +349,10 @@ impl Command {
         let start = reply.mark();
         let outcome = if self.flags.contains(Flags::DENYOOM) && cx.is_full() {
             Err(Error::OutOfMemory)
+        } else if cx.role != Role::Alone
+            && self.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
+        {
+            cx.run_replicated(args, reply)
         } else {
             (self.handler)(cx, args, reply)
         };

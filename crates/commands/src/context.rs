@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use potsherd_keyspace::{Db, Place, Shard};
+use potsherd_keyspace::{Db, Place, Role, Shard};
 use potsherd_resp::{Output, Reply};
 use potsherd_settings::Settings;
 use potsherd_store::{Entry, Key};
@@ -14,7 +14,7 @@ use crate::error::{Error, Result, quoted};
 use crate::families::Invalidation;
 use crate::state::Message;
 use crate::{
-    Args, ClientAddress, Command, Counters, Join, Overseer, Route, Server, Session, Waiter,
+    Args, ClientAddress, Command, Counters, Effects, Join, Overseer, Route, Server, Session, Waiter,
 };
 
 /// Something for a connection, which may be on another core.
@@ -31,6 +31,8 @@ pub enum Letter {
     Unblock(Output),
     Message(Arc<Message>),
     Invalidate(Invalidation),
+    /// It is a replica, and there is more for it.
+    Replicate,
     /// A line of MONITOR's feed.
     Monitor(Arc<str>),
     /// This member of a cluster has lost some slots.
@@ -52,6 +54,8 @@ pub struct Context<'a> {
     /// Only a command that runs on its connection's own core has this.
     pub session: Option<&'a mut Session>,
     pub outbox: &'a mut Vec<Mail>,
+    pub role: Role,
+    pub effects: &'a mut Effects,
     /// Present wherever a script can run.
     pub overseer: Option<&'a dyn Overseer>,
     pub command: &'static Command,

@@ -20,6 +20,7 @@ mod long_double;
 mod news;
 mod persistence;
 mod placement;
+mod replication;
 mod state;
 mod table;
 
@@ -36,6 +37,10 @@ pub use families::{Page, as_metrics};
 pub use persistence::{Asker, LoadProgress, SaveRequest, Sink, Snapshot, SnapshotError};
 pub use placement::Placement;
 pub use potsherd_keyspace::ClientAddress;
+pub use replication::{
+    Bookmark, Effects, Link, Passage, Rank, Replication, Stage, Step, Stream, StreamError,
+    Transfer, is_empty_after_restart,
+};
 pub use state::{
     Client, Counter, Counters, Host, HostFacts, Peer, ReplyMode, Server, Session, Usage,
 };
@@ -51,5 +56,6 @@ mod prelude {
     pub(crate) use crate::command::{Categories, Command, Flags, Join, Reach, Route};
     pub(crate) use crate::error::{Error, Result};
     pub(crate) use crate::key_spec::{KeySpec, KeyUse};
+    pub(crate) use crate::replication::restate;
     pub(crate) use crate::{Args, Context};
 }

@@ -145,11 +145,7 @@ impl Connection {
 
     #[inline]
     pub(crate) fn exceeds(&mut self, limit: OutputLimit, now: u64) -> bool {
-        let is_over = |bytes| (1..=self.unsent() as u64).contains(&bytes);
-        let (is_over_hard, is_over_soft) = (is_over(limit.hard), is_over(limit.soft));
-        self.overfull_since = self.overfull_since.or(Some(now)).filter(|_| is_over_soft);
-        let has_lasted = |since: u64| now.saturating_sub(since) / 1000 > limit.seconds;
-        is_over_hard || self.overfull_since.is_some_and(has_lasted)
+        limit.is_exceeded(self.unsent() as u64, &mut self.overfull_since, now)
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 //! that all shards agree on. When the parts come back, their replies are put back in request order.
 #![forbid(unsafe_code)]
 
+mod applier;
 mod budget;
 mod connection;
 mod core;
@@ -25,6 +26,7 @@ use potsherd_keyspace::Shard;
 use potsherd_settings::Settings;
 use potsherd_store::KeyHasher;
 
+pub use crate::applier::{Applier, ApplyError};
 pub use crate::connection::Intent;
 pub use crate::core::{Chore, Core, Update};
 pub use crate::loading::{LoadError, Loaded, Loading, Origin};

@@ -188,7 +188,9 @@ impl<'e> Dealer<'e> {
     ) -> Receipt {
         let server = &self.engine.server;
         let (databases, mut name) = (server.settings().databases, Vec::new());
-        let expired_by = if origin == Origin::File { self.progress.started } else { 0 };
+        // Replicas that go on from this snapshot must hear of each key that expires.
+        let keeps_all = origin == Origin::Primary || reader.aux().get("repl-id").is_some();
+        let expired_by = if keeps_all { 0 } else { self.progress.started };
         while let Some(KeyFacts { db, kind, deadline, usage }) = next {
             while let Some((db, keys)) = reader.take_size().filter(|(db, _)| *db < databases) {
                 self.expect_keys(db, keys);

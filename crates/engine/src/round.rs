@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use potsherd_commands::{ClientAddress, Command, Join, User};
+use potsherd_commands::{ClientAddress, Command, Join, Rank, User};
 use potsherd_keyspace::{Db, Shard};
 use potsherd_resp::{Mark, Output, Protocol, Reply, Span};
 
@@ -31,6 +31,8 @@ pub(crate) struct Requests {
     /// By batch.
     pub(crate) callers: Vec<Caller>,
     pub(crate) has_scripts: bool,
+    /// Set if they come from this server's primary.
+    pub(crate) relay: Option<crate::applier::Relay>,
 }
 
 impl Requests {
@@ -59,6 +61,14 @@ pub(crate) struct Job {
     pub(crate) batch: u16,
     pub(crate) is_keyed: bool,
     pub(crate) may_block: bool,
+}
+
+impl Job {
+    /// The sum of where its spans start and end rises even past a job that has none.
+    #[inline(always)]
+    pub(crate) fn rank(&self) -> Rank {
+        Rank { order: 2 * u64::from(self.first_span) + u64::from(self.spans), unit: self.base }
+    }
 }
 
 /// One shard's share of a round. It goes out with jobs, and comes back with their replies.
@@ -219,7 +229,7 @@ impl Round {
         self.requests.bytes.clear();
         self.requests.spans.clear();
         self.requests.callers.clear();
-        self.requests.has_scripts = false;
+        (self.requests.has_scripts, self.requests.relay) = (false, None);
         for index in self.shards.drain(..).chain([0, self.parts.len() - 1]) {
             self.parts[index].iter_mut().for_each(|part| part.clear());
         }

@@ -10,10 +10,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use crossbeam_utils::CachePadded;
-use potsherd_commands::{Host, Mail};
-use potsherd_keyspace::Shard;
+use potsherd_commands::{Command, Host, Mail};
+use potsherd_keyspace::{Shard, Turn};
 
-use crate::round::Part;
+use crate::round::{Part, Round};
 use crate::sync::{Rule, follows, lock, preemption_point};
 
 /// A reading of the shared clock. Its top bits count the times that the system clock was set back,
@@ -47,14 +47,20 @@ pub(crate) enum Work {
 struct Queued {
     work: Work,
     stamp: Stamp,
-    /// The round's place among those that span shards, or zero.
-    sequence: u64,
+    /// Its round is zero if the round has no number.
+    turn: Turn,
 }
 
 pub(crate) enum Notice {
     Done(Box<Part>),
-    Loan { round: usize, shard: Box<Shard>, stamp: Stamp },
+    Loan {
+        round: usize,
+        shard: Box<Shard>,
+        stamp: Stamp,
+    },
     Mail(Vec<Mail>),
+    /// A round of commands from the primary, ready to be published.
+    Passage(Box<Round>, Vec<&'static Command>),
     Errand(Vec<usize>, crate::core::Errand),
 }
 
@@ -94,7 +100,7 @@ pub(crate) struct Router {
     ports: Vec<Port>,
     host: Arc<dyn Host>,
     order: CachePadded<Mutex<()>>,
-    /// How many spanning rounds are wholly queued. It changes only under `order`.
+    /// How many numbered rounds are wholly queued. It changes only under `order`.
     published: CachePadded<AtomicU64>,
     /// It too changes only under `order`. So whoever has read it finds every round with an earlier
     /// stamp already queued, and no shard can expire a key that such a round should still see.
@@ -129,17 +135,25 @@ impl Router {
     }
 
     /// Queues a round's work for each of its shards. The caller must then see that they serve it.
-    pub(crate) fn publish(&self, shards: &[usize], mut work_for: impl FnMut(usize) -> Work) {
-        let spans = shards.len() > 1;
-        let order = (spans && follows(Rule::Order)).then(|| lock(&self.order));
-        let sequence = if spans { self.published.load(Relaxed) + 1 } else { 0 };
+    /// A round gets a number if it spans shards, or if all must be put in one order for replicas.
+    pub(crate) fn publish(
+        &self,
+        shards: &[usize],
+        is_fed: bool,
+        mut work_for: impl FnMut(usize) -> Work,
+    ) {
+        let is_numbered = shards.len() > 1 || (is_fed && self.ports.len() > 1);
+        let order = (is_numbered && follows(Rule::Order)).then(|| lock(&self.order));
+        let round = if is_numbered { self.published.load(Relaxed) + 1 } else { 0 };
         let stamp = self.stamp();
         preemption_point();
         for &shard in shards {
-            self.ports[shard].work.push(Queued { work: work_for(shard), stamp, sequence });
+            let work = work_for(shard);
+            let reports = if matches!(work, Work::Lend { .. }) { 1 } else { shards.len() };
+            self.ports[shard].work.push(Queued { work, stamp, turn: Turn { round, reports } });
         }
-        if spans {
-            self.published.store(sequence, Release);
+        if is_numbered {
+            self.published.store(round, Release);
         }
         drop(order);
     }
@@ -153,12 +167,12 @@ impl Router {
     }
 
     /// The next work for a shard whose station the caller holds.
-    pub(crate) fn take_work(&self, shard: usize) -> Option<(Work, Stamp)> {
-        let Queued { work, stamp, sequence } = self.ports[shard].work.receiver.try_recv().ok()?;
-        if sequence > 0 && sequence > self.published.load(Acquire) && follows(Rule::Publish) {
+    pub(crate) fn take_work(&self, shard: usize) -> Option<(Work, Stamp, Turn)> {
+        let Queued { work, stamp, turn } = self.ports[shard].work.receiver.try_recv().ok()?;
+        if turn.round > 0 && turn.round > self.published.load(Acquire) && follows(Rule::Publish) {
             drop(lock(&self.order));
         }
-        Some((work, stamp))
+        Some((work, stamp, turn))
     }
 
     pub(crate) fn send(&self, core: usize, notice: Notice) {

@@ -14,6 +14,9 @@ const CLEARED_ON_ACCESS: usize = 512;
 impl Shard {
     /// Does one bounded step of a pass over the databases. Returns whether the pass goes on.
     pub fn expire_some(&mut self) -> bool {
+        if self.journal.is_replica {
+            return false;
+        }
         self.pass_started.get_or_insert(self.now);
         let (mut work, mut field_work, mut due) = (0, 0, Vec::new());
         while work + field_work < STEP {
@@ -78,7 +81,10 @@ impl Shard {
         let dict = &mut self.dbs[usize::from(db)];
         let mut hash = HashMut::new(dict, &mut at, self.thresholds.hash, self.now);
         let before = self.stats.expired_fields;
-        hash.expire(|_| self.stats.expired_fields += 1);
+        hash.expire(|name| {
+            self.stats.expired_fields += 1;
+            self.journal.note_field(&name.text());
+        });
         let is_empty = hash.get().is_empty();
         self.has_fields_due |= !is_empty && hash.get().may_hide_fields();
         if self.stats.expired_fields > before {

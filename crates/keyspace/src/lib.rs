@@ -14,6 +14,7 @@ mod observers;
 mod parcel;
 mod place;
 mod reclaim;
+mod replication;
 mod shard;
 #[cfg(test)]
 mod tests;
@@ -25,5 +26,6 @@ pub use eviction::Turnover;
 pub use observers::{Change, Waiter};
 pub use parcel::{Label, Parcel};
 pub use place::{EventClass, Place};
+pub use replication::{Lapse, Role, Turn};
 pub use shard::{Db, Shard, Stats};
 pub use tracking::ClientAddress;

@@ -213,6 +213,9 @@ impl Shard {
         event: &'static str,
     ) {
         self.stats.changes += 1;
+        if self.journal.is_kept {
+            self.note_lapse(db, at);
+        }
         if self.observers.is_active {
             let key = self.hasher.key(self.dbs[usize::from(db)].get(at).name());
             self.observers.tell(db, key, class, event);

@@ -5,6 +5,7 @@ use crate::collections::Thresholds;
 use crate::eviction::{Evictor, Used};
 use crate::observers::Observers;
 use crate::reclaim::Evacuating;
+use crate::replication::Journal;
 use crate::{Access, EventClass, Place};
 
 /// A database's number.
@@ -32,6 +33,7 @@ pub struct Shard {
     pub(crate) has_cut: bool,
     pub(crate) hasher: KeyHasher,
     pub(crate) observers: Observers,
+    pub(crate) journal: Journal,
     /// Milliseconds since the Unix epoch.
     pub(crate) now: u64,
     pub(crate) access: Access,
@@ -59,6 +61,7 @@ impl Shard {
             random: fastrand::Rng::with_seed(hasher.hash(&index.to_le_bytes())),
             hasher,
             observers: Observers::default(),
+            journal: Journal::new(settings),
             now: 0,
             access: Access::new(settings, 0),
             evictor: Evictor::new(settings, 0),
@@ -79,6 +82,7 @@ impl Shard {
     pub fn configure(&mut self, settings: &Settings) {
         self.access.configure(settings, settings.maxmemory_policy == self.evictor.policy);
         self.evictor.configure(settings);
+        self.journal.is_replica = settings.replicaof.is_some();
         self.thresholds = Thresholds::new(settings);
     }
 
@@ -175,6 +179,9 @@ impl Shard {
             if self.is_live(&dict.get(at)) {
                 break at;
             }
+            if self.journal.is_replica {
+                return None;
+            }
             self.expire(db, at);
             // Random picks alone would be slow to get through a mass of expired keys.
             self.expire_some();
@@ -222,7 +229,7 @@ impl Shard {
         if let Some(due) = entry.due()
             && due < self.now
         {
-            at = self.expire_on_access(db, at)?;
+            at = self.expire_or_hide(db, at)?;
         }
         let record = match self.evictor.adaptive() {
             _ if !touch => used.record,

@@ -55,6 +55,11 @@ impl Output {
         self.bytes.reserve(additional);
     }
 
+    /// Appends bytes that are already as they should be sent.
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
     #[inline]
     pub fn clear(&mut self) {
         self.bytes.clear();

@@ -39,10 +39,16 @@ impl<'a> Reply<'a> {
         self.output.mark()
     }
 
+    /// What has been written since `mark`, without any shared values.
+    #[inline]
+    pub fn since(&self, mark: Mark) -> &[u8] {
+        self.output.copied(mark, self.mark())
+    }
+
     /// The text of the one reply written since `mark`, if that is an error.
     #[inline]
     pub fn error_since(&self, mark: Mark) -> Option<&[u8]> {
-        self.output.copied(mark, self.mark()).strip_prefix(b"-")?.strip_suffix(b"\r\n")
+        self.since(mark).strip_prefix(b"-")?.strip_suffix(b"\r\n")
     }
 
     /// Takes back everything written since `mark`.

@@ -9,6 +9,8 @@ pub trait Host {
     fn call(&mut self, request: &Request, reply: &mut Reply);
     /// Whether the script's user may run a command. An error is the text of an error reply.
     fn permits(&mut self, request: &Request) -> Result<bool, String>;
+    /// Whether the commands that follow are to reach replicas.
+    fn replicate(&mut self, is_wanted: bool);
     /// Called many times a millisecond while a script runs. The host may do other work before it
     /// returns, other scripts included. A break kills the script.
     fn checkpoint(&mut self) -> ControlFlow<()>;

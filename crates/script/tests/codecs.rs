@@ -18,6 +18,8 @@ impl Host for NoServer {
         Ok(false)
     }
 
+    fn replicate(&mut self, _: bool) {}
+
     fn checkpoint(&mut self) -> ControlFlow<()> {
         ControlFlow::Continue(())
     }

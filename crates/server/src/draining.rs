@@ -3,7 +3,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use potsherd_settings::Settings;
+use potsherd_commands::Server;
 use tracing::{info, warn};
 
 use crate::acceptor::{Acceptor, Stop};
@@ -15,8 +15,11 @@ pub(crate) fn drain(
     acceptor: &mut Acceptor,
     pins: &mut Pins,
     process: &Process,
-    settings: &Settings,
+    server: &Server,
 ) -> io::Result<Stop> {
+    let settings = server.settings();
+    // Replicas stay to the end.
+    let clients = || process.connections().saturating_sub(server.replication.replicas());
     let (delay, timeout) = (settings.shutdown_delay, settings.shutdown_timeout);
     let has_passed = |start: Instant, seconds| start.elapsed() >= Duration::from_secs(seconds);
     info!(delay, timeout, "draining");
@@ -27,10 +30,13 @@ pub(crate) fn drain(
         acceptor.close_listeners();
         process.start_draining();
         let start = Instant::now();
-        stop = acceptor.run(pins, || process.connections() == 0 || has_passed(start, timeout))?;
+        stop = acceptor.run(pins, || clients() == 0 || has_passed(start, timeout))?;
     }
-    if let connections @ 1.. = process.connections() {
+    if let connections @ 1.. = clients() {
         warn!(connections, "some connections have not finished");
+    }
+    if stop == Stop::Signal {
+        server.replication.set_hurried(true);
     }
     Ok(stop)
 }

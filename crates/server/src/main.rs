@@ -14,6 +14,7 @@ mod listeners;
 mod logging;
 mod members_file;
 mod pinning;
+mod replication;
 mod saver;
 mod snapshot_file;
 mod tls;
@@ -90,6 +91,7 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     housekeeper::start(&engine.server)?;
     let cores = cores::start(engine, &process, settings.io)?;
     let saver = Saver::start(engine, snapshot_file)?;
+    replication::start(engine)?;
     members_file::follow(engine)?;
     admin::start(engine, process.clone(), admin_listeners)?;
     let mut pins = Pins::new(settings.pin_shards, &process, cores.thread_ids());
@@ -99,9 +101,10 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     let mut acceptor = Acceptor::new(&engine.server, &process, listeners, signals)?;
     let mut stop = acceptor.run(&mut pins, || false)?;
     if stop == Stop::Signal {
-        stop = draining::drain(&mut acceptor, &mut pins, &process, &engine.server.settings())?;
+        stop = draining::drain(&mut acceptor, &mut pins, &process, &engine.server)?;
     }
     saver.finish(stop != Stop::Command)?;
+    replication::wait_for_replicas(engine);
     cores.stop(&process);
     info!("stopped");
     Ok(())

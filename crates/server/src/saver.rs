@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 use potsherd_commands::{
-    self as commands, Asker, Provenance, SaveRequest, Snapshot, SnapshotError,
+    self as commands, Asker, Bookmark, Provenance, SaveRequest, Snapshot, SnapshotError,
 };
 use potsherd_engine::{Engine, Loading, Origin};
 use tracing::{error, info, warn};
@@ -100,6 +100,10 @@ impl Work {
                 if self.engine.server.settings().warm_restart {
                     self.file.retire().map_err(|cause| Error::Retire(path.clone(), cause))?;
                 }
+                if let Some(loaded) = &loaded {
+                    let (bookmark, keys) = (Bookmark::of_snapshot(&loaded.aux), loaded.keys);
+                    self.engine.with_all_shards(move |cx| cx.resume_history(bookmark, keys));
+                }
                 Ok(loaded)
             });
         // After a failure, no client may see the empty keyspace, and nothing may save it.
@@ -131,6 +135,7 @@ impl Work {
                     (Err(cause), None) => return Err(Error::Save(self.file.path.clone(), cause)),
                     (Err(_), Some(client)) if !is_forced => {
                         persistence.set_stopping(false);
+                        server.replication.set_hurried(false);
                         let refusal = "Errors trying to SHUTDOWN. Check logs.";
                         self.answer(client, Err(commands::Error::Plain(refusal)));
                         None
@@ -163,6 +168,7 @@ impl Work {
         let persistence = &self.engine.server.persistence;
         persistence.set_stopping(true);
         self.engine.catch_up();
+        crate::replication::wait_for_replicas(self.engine);
         loop {
             // A replica may have begun to load, and half of a keyspace is not worth the last file.
             if persistence.is_loading() {

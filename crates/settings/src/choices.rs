@@ -105,3 +105,8 @@ choice! {
     /// How each line of the log is written.
     LogFormat { Text = "text", Json = "json" }
 }
+
+choice! {
+    /// When a replica loads its primary's snapshot as it arrives, without keeping it in a file.
+    DisklessLoad { Disabled = "disabled", OnEmptyDb = "on-empty-db", FlushDb = "flushdb" }
+}

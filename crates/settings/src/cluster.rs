@@ -81,6 +81,8 @@ impl Syntax<Vec<Member>> for Members {
 pub enum ClusterError {
     #[error("the cluster's settings need `cluster-enabled yes`")]
     Disabled,
+    #[error("`replicaof` is not allowed in cluster mode")]
+    Replica,
     #[error("cluster mode needs `cluster-members`")]
     NoMembers,
     #[error("cluster mode needs `cluster-member-index`")]
@@ -164,6 +166,9 @@ impl Settings {
         if self.cluster_enabled {
             if self.cluster_member_index as usize >= self.cluster_members.len() {
                 return Err(ClusterError::NotListed(self.cluster_members.len()).into());
+            }
+            if self.replicaof.is_some() {
+                return Err(ClusterError::Replica.into());
             }
             self.databases = 1;
         }

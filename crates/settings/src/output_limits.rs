@@ -10,6 +10,17 @@ pub struct OutputLimit {
     pub seconds: u64,
 }
 
+impl OutputLimit {
+    /// `since` remembers from when the soft limit has been passed. Times are in milliseconds.
+    #[inline]
+    pub fn is_exceeded(self, unsent: u64, since: &mut Option<u64>, now: u64) -> bool {
+        let is_over = |bytes| (1..=unsent).contains(&bytes);
+        *since = since.or(Some(now)).filter(|_| is_over(self.soft));
+        let has_lasted = |since: u64| now.saturating_sub(since) / 1000 > self.seconds;
+        is_over(self.hard) || since.is_some_and(has_lasted)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutputLimits {
     pub normal: OutputLimit,

@@ -6,12 +6,13 @@
 use std::path::PathBuf;
 
 use crate::bind::{Addresses, BindAddress};
-use crate::choices::LogFormat;
 use crate::choices::{ChannelDefault, ClientCertificates, TlsVersion};
+use crate::choices::{DisklessLoad, LogFormat};
 use crate::choices::{IoDriver, LogLevel, OneOf, Pinning, Policy};
 use crate::cluster::{MAX_MEMBERS, Member, Members};
 use crate::events::{EventLetters, KeyspaceEvents};
 use crate::output_limits::{LimitsByClass, OutputLimits};
+use crate::replication::{Endpoint, HostAndPort, Text};
 use crate::saving::{FileName, SavePoint, Schedule};
 use crate::setting::Access::{Fixed, Live, Protected};
 use crate::setting::settings;
@@ -203,6 +204,74 @@ settings! {
 
     /// Milliseconds from which a command counts as a spike for `LATENCY LATEST`; 0 is never.
     "latency-monitor-threshold" => latency_monitor_threshold: u64 = 0, Integer(0..=i64::MAX), Live;
+
+    /// The primary to follow; empty for none. REPLICAOF changes it.
+    "replicaof" | "slaveof" => replicaof: Option<Endpoint> = None, HostAndPort, Fixed;
+
+    /// User as whom a replica logs in to its primary; empty for `default`.
+    "masteruser" => masteruser: String = String::new(), Text, Live;
+
+    /// Password that a replica gives its primary; empty for none. The variable
+    /// `POTSHERD_MASTERAUTH` can give it instead.
+    "masterauth" => masterauth: String = String::new(), Password, Live;
+
+    /// File whose one line is `masterauth`, read at start-up.
+    "masterauth-file" => masterauth_file: Option<PathBuf> = None, OptionalPath, Fixed;
+
+    /// Must be `yes`: a replica takes writes from its primary only.
+    "replica-read-only" | "slave-read-only" => replica_read_only: () = (),
+        Only { word: "yes", because: "a replica that took writes would differ from its primary" },
+        Live;
+
+    /// Whether a replica answers reads while its link is down.
+    "replica-serve-stale-data" | "slave-serve-stale-data"
+        => replica_serve_stale_data: bool = true, YesNo, Live;
+
+    /// Sentinel promotes the replica with the lowest priority, and never one with 0.
+    "replica-priority" | "slave-priority"
+        => replica_priority: u32 = 100, Integer(0..=INT_MAX), Live;
+
+    /// Address at which a replica tells its primary that it is; empty for the link's own.
+    "replica-announce-ip" | "slave-announce-ip"
+        => replica_announce_ip: String = String::new(), Text, Live;
+
+    /// The port that goes with it; 0 for the one that the server listens on.
+    "replica-announce-port" | "slave-announce-port"
+        => replica_announce_port: u16 = 0, Integer(0..=65535), Live;
+
+    /// Latest changes that are kept, so that a replica that lost its link needs no snapshot.
+    "repl-backlog-size" => repl_backlog_size: u64 = MB, Memory(1..=i64::MAX as u64), Live;
+
+    /// Seconds without a replica after which a primary stops keeping changes; 0 for never.
+    "repl-backlog-ttl" => repl_backlog_ttl: u32 = 3600, Integer(0..=INT_MAX), Live;
+
+    /// Seconds of silence after which either end gives up a replication link.
+    "repl-timeout" => repl_timeout: u32 = 60, Integer(1..=INT_MAX), Live;
+
+    /// Seconds between the signs of life that a primary sends its replicas.
+    "repl-ping-replica-period" | "repl-ping-slave-period"
+        => repl_ping_replica_period: u32 = 10, Integer(1..=INT_MAX), Live;
+
+    /// When a replica loads a snapshot as it arrives. Otherwise it keeps its keys until the whole
+    /// snapshot is in a temporary file in `dir`.
+    "repl-diskless-load" => repl_diskless_load: DisklessLoad = DisklessLoad::OnEmptyDb, OneOf, Live;
+
+    /// Accepted, and has no effect: a snapshot goes straight to any replica that can take it so.
+    "repl-diskless-sync" => repl_diskless_sync: bool = true, YesNo, Live;
+
+    /// Accepted, and has no effect: each replica gets a snapshot of its own, with no delay.
+    "repl-diskless-sync-delay" => repl_diskless_sync_delay: u32 = 0, Integer(0..=INT_MAX), Live;
+
+    /// Whether replicas keep their keys when their primary restarts empty.
+    "repl-empty-primary-guard" => repl_empty_primary_guard: bool = true, YesNo, Live;
+
+    /// A primary refuses writes while it has fewer replicas than this within the lag below.
+    "min-replicas-to-write" | "min-slaves-to-write"
+        => min_replicas_to_write: usize = 0, Integer(0..=INT_MAX), Live;
+
+    /// Seconds for which such a replica may have been silent; 0 turns the rule off.
+    "min-replicas-max-lag" | "min-slaves-max-lag"
+        => min_replicas_max_lag: u32 = 10, Integer(0..=INT_MAX), Live;
 
     /// Be one member of a cluster, which serves only its own hash slots and has one database.
     "cluster-enabled" => cluster_enabled: bool = false, YesNo, Fixed;

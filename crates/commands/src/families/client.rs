@@ -9,6 +9,7 @@ use super::server::help;
 use super::tracking::redirection;
 use crate::error::quoted;
 use crate::prelude::*;
+use crate::state::Profile;
 use crate::{Client, Letter, Mail, ReplyMode, Table};
 
 const VARIES: &[&str] = &["nondeterministic_output"];
@@ -71,6 +72,8 @@ pub(crate) fn describe(cx: &Context, client: &Client) -> String {
     let [channels, patterns, sharded] = profile.subscriptions;
     let flags = [
         (profile.is_monitor, 'O'),
+        (profile.is_replica, 'S'),
+        (profile.is_primary, 'M'),
         (profile.is_subscribed(), 'P'),
         (queued >= 0, 'x'),
         (profile.is_blocked(), 'b'),
@@ -118,12 +121,14 @@ fn info(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
 }
 
 fn keep_type(clients: &mut Vec<Arc<Client>>, name: &[u8]) -> Result {
-    match &*name.to_ascii_lowercase() {
-        b"normal" => clients.retain(|client| !client.profile().is_subscribed()),
-        b"pubsub" => clients.retain(|client| client.profile().is_subscribed()),
-        b"master" | b"replica" | b"slave" => clients.clear(),
+    let is_of_type: fn(&Profile) -> bool = match &*name.to_ascii_lowercase() {
+        b"normal" => |it| !(it.is_subscribed() || it.is_replica || it.is_primary),
+        b"pubsub" => Profile::is_subscribed,
+        b"replica" | b"slave" => |it| it.is_replica,
+        b"master" => |it| it.is_primary,
         _ => return Err(Error::Worded(format!("Unknown client type '{}'", quoted(name)))),
-    }
+    };
+    clients.retain(|client| is_of_type(&client.profile()));
     Ok(())
 }
 

@@ -41,7 +41,7 @@ fn ping(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
             reply.bulk("pong");
             reply.bulk(args.get(0).unwrap_or_default());
         }
-        0 => reply.status("PONG"),
+        0 => cx.check_fit_to_lead().map(|()| reply.status("PONG"))?,
         1 => reply.bulk(args.at(0)),
         _ => return Err(cx.wrong_arity()),
     }
@@ -89,6 +89,7 @@ fn hello(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         cx.log_in(args, user, password)?;
     }
     let mode = cx.server.mode();
+    let role = if cx.settings.replicaof.is_some() { "replica" } else { "master" };
     let session = cx.session();
     if !session.is_authenticated() {
         return Err(Error::Coded(
@@ -102,17 +103,17 @@ fn hello(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     session.protocol = protocol;
     reply.set_protocol(protocol);
-    greet(session, mode, reply);
+    greet(session, mode, role, reply);
     Ok(())
 }
 
-fn greet(session: &Session, mode: &str, reply: &mut Reply) {
+fn greet(session: &Session, mode: &str, role: &str, reply: &mut Reply) {
     reply.map(7);
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|text| reply.bulk(text));
     reply.count(session.protocol as usize);
     reply.bulk("id");
     reply.count(session.client.address.id as usize);
-    ["mode", mode, "role", "master", "modules"].iter().for_each(|text| reply.bulk(text));
+    ["mode", mode, "role", role, "modules"].iter().for_each(|text| reply.bulk(text));
     reply.array(0);
 }
 
@@ -125,6 +126,9 @@ fn select(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 fn reset(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
     let server = cx.server;
     let session = cx.session();
+    if session.is_replica {
+        return Err(Error::Plain("can only reset normal client connections"));
+    }
     session.leave(server);
     session.client.profile().name.clear();
     session.client.profile().user = None;

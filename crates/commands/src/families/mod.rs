@@ -22,6 +22,7 @@ pub(crate) use client::describe as describe_client;
 pub use pause::Pause;
 pub(crate) use scripting::ScriptCache;
 pub use scripting::{LongRuns, Overseer, Source};
+pub(crate) use server::Reading;
 pub use server::{Page, as_metrics};
 pub(crate) use server::{REDIS_VERSION, SlowLog};
 pub(crate) use tracking::{Invalidation, Tracking};

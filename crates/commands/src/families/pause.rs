@@ -2,8 +2,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use potsherd_resp::parse_integer;
-
 use crate::Server;
 use crate::prelude::*;
 
@@ -50,9 +48,7 @@ fn pause(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         None | Some(b"ALL") => Pause::All,
         _ => return Err(Error::Plain("CLIENT PAUSE mode must be WRITE or ALL")),
     };
-    let millis = parse_integer(args.at(0));
-    let millis = millis.ok_or(Error::Plain("timeout is not an integer or out of range"))?;
-    if let Some(deadline) = cx.deadline_after(millis.into())? {
+    if let Some(deadline) = cx.parse_millisecond_timeout(args.at(0))? {
         cx.server.paused_until[pause as usize].fetch_max(deadline, Relaxed);
     }
     reply.ok();

@@ -100,7 +100,7 @@ impl Context<'_> {
     }
 
     /// What every snapshot says about itself, as of its cut.
-    fn aux_fields(&self, used: usize) -> Aux {
+    fn aux_fields(&mut self, used: usize) -> Aux {
         let mut aux = Aux::default();
         aux.add("redis-ver", REDIS_VERSION);
         aux.add("potsherd-ver", env!("CARGO_PKG_VERSION"));
@@ -108,6 +108,7 @@ impl Context<'_> {
         aux.add("ctime", self.now / 1000);
         aux.add("used-mem", used);
         self.server.cluster.iter().for_each(|cluster| cluster.sign(&mut aux));
+        self.add_bookmark(&mut aux);
         aux
     }
 }

@@ -21,7 +21,8 @@ impl Server {
         let rest = self.overhead.load(Relaxed) + more + maxmemory / GAP_FRACTION;
         let buffers = (self.client_bytes() + more).min(maxmemory / 8);
         let least = (maxmemory / 2).max(SMALL_LIMIT);
-        maxmemory.saturating_sub(rest).max(least).min(maxmemory - buffers)
+        let room = maxmemory.saturating_sub(rest).max(least).min(maxmemory - buffers);
+        room - self.replication.margin(maxmemory)
     }
 }
 

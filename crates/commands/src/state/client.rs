@@ -12,6 +12,7 @@ use potsherd_resp::{Protocol, Reply};
 use super::channels::Subscriptions;
 use crate::acl::{DEFAULT_USER, User};
 use crate::families::{Tracking, Watch};
+use crate::replication::Handshake;
 use crate::{ClientAddress, Letter, Mail, Server, Transaction, Waiter};
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +75,10 @@ pub(crate) struct Profile {
     pub(crate) no_touch: bool,
     pub(crate) no_evict: bool,
     pub(crate) is_monitor: bool,
+    pub(crate) is_replica: bool,
+    /// Whether it stands for this server's link to its primary.
+    pub(crate) is_primary: bool,
+    pub(crate) handshake: Option<Box<Handshake>>,
     /// How many, by topic.
     pub(crate) subscriptions: [usize; 3],
     pub(crate) tracking: Option<Tracking>,
@@ -144,6 +149,7 @@ pub struct Session {
     pub(crate) subscriptions: Option<Box<Subscriptions>>,
     pub(crate) tracking: Option<Box<Tracking>>,
     pub is_monitor: bool,
+    pub is_replica: bool,
     pub no_evict: bool,
 }
 
@@ -164,6 +170,7 @@ impl Session {
             subscriptions: None,
             tracking: None,
             is_monitor: false,
+            is_replica: false,
             no_evict: false,
         }
     }
@@ -195,6 +202,9 @@ impl Session {
         self.end_transaction();
         self.unsubscribe_from_all(server);
         self.stop_tracking(server);
+        if self.is_replica {
+            server.replication.detach(self.client.address.id);
+        }
         if std::mem::take(&mut self.is_monitor) {
             server.monitors.set(self.client.address, None);
         }
@@ -223,6 +233,7 @@ impl Session {
         (profile.db, profile.protocol, profile.no_touch) = (self.db, self.protocol, !self.touch);
         profile.watched_keys = self.watch.as_ref().map_or(0, |watch| watch.keys.len());
         (profile.no_evict, profile.is_monitor) = (self.no_evict, self.is_monitor);
+        profile.is_replica = self.is_replica;
         profile.subscriptions = self.subscription_counts();
         profile.tracking = self.tracking.as_deref().cloned();
     }

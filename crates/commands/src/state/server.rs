@@ -13,7 +13,7 @@ use super::{Client, Counter, Counters, Host, Peer};
 use crate::acl::Acl;
 use crate::families::SlowLog;
 use crate::families::{LongRuns, ScriptCache};
-use crate::{ClientAddress, Command, Placement};
+use crate::{ClientAddress, Command, Placement, Replication};
 
 /// The counters whose rates INFO reports, over about this many milliseconds.
 const RATED: [Counter; 3] = [Counter::Commands, Counter::BytesIn, Counter::BytesOut];
@@ -37,6 +37,7 @@ pub struct Server {
     pub acl: Acl,
     pub(crate) scripts: ScriptCache,
     pub long_runs: LongRuns,
+    pub replication: Replication,
     pub(crate) channels: Channels,
     pub(crate) monitors: Roster,
     /// Every connection that tracks keys, and the prefixes of those that track by prefix.
@@ -78,6 +79,7 @@ impl Server {
             acl: Acl::new(&settings),
             scripts: ScriptCache::new(),
             long_runs: LongRuns::default(),
+            replication: Replication::new(&settings),
             settings: Mutex::new(Arc::new(settings)),
             settings_version: 0.into(),
             counters: (0..placement.shards).map(|_| CachePadded::default()).collect(),
@@ -132,6 +134,7 @@ impl Server {
     pub(crate) fn reset_statistics(&self) {
         self.counters.iter().for_each(|counters| counters.reset());
         lock(&self.history).clear();
+        self.replication.reset_statistics();
         self.peak_memory.store(0, Relaxed);
     }
 

@@ -115,6 +115,7 @@ impl Core<'_> {
         if self.worker.index == 0 {
             self.survey();
             Purge::end_period();
+            self.worker.act(|cx| cx.tend_replicas());
             let engine = self.worker.engine;
             engine.server.take_readings(now, engine.budget.used() + engine.server.client_bytes());
         }
@@ -137,6 +138,7 @@ impl Core<'_> {
                 && !connection.is_ready
                 && !connection.session.is_subscribed()
                 && !connection.session.is_monitor
+                && !connection.session.is_replica
         });
         for slot in idle.map(|(slot, _)| slot).collect::<Vec<_>>() {
             self.broken(slot);

@@ -10,6 +10,11 @@ use crate::router::Notice;
 pub(crate) type Errand = Box<dyn FnOnce(&mut Context) + Send>;
 
 impl Engine {
+    /// Runs something that needs no shard, on the calling thread.
+    pub fn act<T>(&self, action: impl FnOnce(&mut Context) -> T) -> T {
+        super::Worker::new(self, 0).act(action)
+    }
+
     /// Has `core` borrow these shards, in their place in the order of commands, and run `errand`.
     /// Other shards stand still while it waits for one that a long script has.
     pub fn send_errand(

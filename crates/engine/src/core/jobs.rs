@@ -44,7 +44,7 @@ impl Runner<'_> {
                     (caller.client, caller.touch, caller.tracks_reads);
                 cx.user.clone_from(&caller.user);
             }
-            (cx.db, cx.may_block) = (caller.db, job.may_block);
+            (cx.db, cx.may_block, cx.effects.rank) = (caller.db, job.may_block, job.rank());
             let (bytes, hash) = (requests.bytes_of(job), job.is_keyed.then_some(job.hash));
             let args = Args::new(bytes, requests.spans_of(job), hasher, hash);
             reply.set_protocol(caller.protocol);

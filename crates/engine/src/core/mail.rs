@@ -22,8 +22,12 @@ impl Core<'_> {
             (Letter::Close, Some(connection)) => connection.abort(),
             (Letter::Block(waiter), Some(connection)) => {
                 self.timeouts.extend(waiter.deadline.map(|deadline| (deadline, to.slot)));
-                connection.set_waiter(Some(waiter));
+                connection.set_waiter(Some(waiter.clone()));
+                if waiter.is_for_replicas() {
+                    self.worker.act(|cx| cx.begin_waiting_for_replicas(waiter));
+                }
             }
+            (Letter::Replicate, Some(_)) => self.supply_replica(to.slot),
             (letter, Some(connection)) if connection.is_busy => {
                 return connection.held.push(letter);
             }

@@ -6,6 +6,7 @@ mod errands;
 mod jobs;
 mod mail;
 mod memory;
+mod replication;
 mod rounds;
 mod scripts;
 mod worker;
@@ -151,6 +152,9 @@ impl<'e> Core<'e> {
         let connection = &mut self.connections[slot];
         self.bytes_out += std::mem::take(&mut connection.sending);
         connection.is_congested = false;
+        if connection.session.is_replica {
+            self.supply_replica(slot);
+        }
         self.attend(slot);
     }
 
@@ -254,6 +258,7 @@ impl<'e> Core<'e> {
                 Notice::Done(part) => self.part_returned(part),
                 Notice::Loan { round, shard, stamp } => self.shard_arrived(round, shard, stamp),
                 Notice::Errand(shards, errand) => self.start_errand(shards, errand),
+                Notice::Passage(round, commands) => self.publish_passage(*round, &commands),
                 Notice::Mail(mail) => mail.into_iter().for_each(|mail| self.deliver_mail(mail)),
             }
         }

@@ -116,7 +116,8 @@ impl Core<'_> {
         {
             return self.worker.run_part(shard, part_for(core), self.worker.now);
         }
-        self.worker.engine.router.publish(shards, |shard| match is_loan {
+        let is_fed = self.worker.engine.server.replication.is_feeding();
+        self.worker.engine.router.publish(shards, is_fed, |shard| match is_loan {
             true => Work::Lend { core, round: id },
             false => Work::Run(part_for(shard)),
         });
@@ -154,6 +155,9 @@ impl Core<'_> {
     fn finish(&mut self, id: usize) {
         self.answer(id, None);
         let mut round = self.in_flight.remove(id);
+        if let Some(relay) = round.shared.as_ref().and_then(|shared| shared.relay.as_ref()) {
+            return relay.done.clone().send(round).expect("the applier waits for its round");
+        }
         self.worker.engine.budget.release(round.reserved);
         let output = round.copied_output();
         self.turn_output += output;

@@ -67,7 +67,7 @@ pub(super) trait Sessions {
 
 impl Sessions for Slab<Connection> {
     fn of(&mut self, slot: usize) -> Option<&mut Session> {
-        Some(&mut self[slot].session)
+        self.get_mut(slot).map(|connection| &mut connection.session)
     }
 }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use potsherd_commands::{
-    Args, ClientAddress, Command, Context, Counters, Mail, Overseer, Pause, Session, Table,
+    Args, ClientAddress, Command, Context, Counters, Effects, Mail, Overseer, Pause, Session, Table,
 };
-use potsherd_keyspace::Shard;
+use potsherd_keyspace::{Role, Shard};
 use potsherd_resp::Reply;
 use potsherd_settings::Settings;
 
@@ -38,6 +38,9 @@ pub(crate) struct Worker<'e> {
     /// Commands that have yet to be added to the shared count.
     pub(crate) commands: usize,
     pub(crate) outbox: Vec<Mail>,
+    effects: Effects,
+    /// Whether the jobs in hand come from the primary.
+    is_applying: bool,
     pub(crate) pause: Option<Pause>,
     pub(crate) is_loading: bool,
     /// Whether writes are refused because the last save failed.
@@ -50,7 +53,7 @@ pub(crate) struct Worker<'e> {
 }
 
 impl<'e> Worker<'e> {
-    pub(super) fn new(engine: &'e Engine, index: usize) -> Self {
+    pub(crate) fn new(engine: &'e Engine, index: usize) -> Self {
         Self {
             engine,
             table: Table::get(),
@@ -62,6 +65,8 @@ impl<'e> Worker<'e> {
             credit: 0,
             commands: 0,
             outbox: Vec::new(),
+            effects: Effects::default(),
+            is_applying: false,
             pause: None,
             is_loading: false,
             cannot_save: false,
@@ -75,7 +80,7 @@ impl<'e> Worker<'e> {
         self.engine.server.counters(self.index)
     }
 
-    pub(super) fn refresh(&mut self) {
+    pub(crate) fn refresh(&mut self) {
         self.now = self.engine.router.read_clock();
         self.refresh_settings();
     }
@@ -112,7 +117,7 @@ impl<'e> Worker<'e> {
         admission
     }
 
-    pub(super) fn return_credit(&mut self) {
+    pub(crate) fn return_credit(&mut self) {
         self.engine.budget.release(std::mem::take(&mut self.credit));
     }
 
@@ -158,14 +163,17 @@ impl<'e> Worker<'e> {
         for _ in 0..router.queued(index) {
             let Some(shard) = &mut station.shard else {
                 if !follows(Rule::Lend)
-                    && let Some((work, _)) = router.take_work(index)
+                    && let Some((work, ..)) = router.take_work(index)
                 {
                     let mut work = Some(work);
-                    router.publish(&[index], |_| work.take().expect("there is one shard"));
+                    router.publish(&[index], false, |_| work.take().expect("there is one shard"));
                 }
                 break;
             };
-            let Some((work, stamp)) = router.take_work(index) else { break };
+            let Some((work, stamp, turn)) = router.take_work(index) else { break };
+            if turn.round > 0 {
+                *shard.turn() = turn;
+            }
             station.time = station.time.max(stamp);
             match work {
                 Work::Run(part) if part.has_scripts() => self.run_part_with_scripts(station, part),
@@ -223,6 +231,13 @@ impl<'e> Worker<'e> {
         run(&mut self.context(shards, now));
     }
 
+    /// Runs something that needs no shard and no connection.
+    pub(crate) fn act<T>(&mut self, action: impl FnOnce(&mut Context) -> T) -> T {
+        let outcome = action(&mut self.context(&mut [], self.now));
+        self.post_mail();
+        outcome
+    }
+
     pub(crate) fn run_directly(
         &mut self,
         command: &'static Command,
@@ -247,6 +262,13 @@ impl<'e> Worker<'e> {
         self.refresh_settings();
         shards.iter_mut().for_each(|shard| self.prepare(shard, now));
         let Part { jobs, output, ends, .. } = part;
+        if let Some(relay) = &requests.relay {
+            if !relay.record(&requests.bytes, &mut self.context(shards, now)) {
+                jobs.clear();
+            }
+            shards.iter_mut().for_each(|shard| shard.suspend_deadlines());
+            self.is_applying = true;
+        }
         ends.reserve(jobs.len());
         let mut runner = Runner { requests, output, ends, base: 0 };
         match sessions {
@@ -263,6 +285,7 @@ impl<'e> Worker<'e> {
                 }
             }
         }
+        self.is_applying = false;
         let author = jobs.last().map(|job| requests.callers[usize::from(job.batch)].client);
         self.spread_news(shards, now, author.unwrap_or_default());
         if jobs.len() >= WORTH_A_STEP && self.may_expire() {
@@ -283,6 +306,9 @@ impl<'e> Worker<'e> {
     pub(super) fn settle(&mut self, shards: &mut [Box<Shard>], now: Stamp) {
         shards.iter_mut().for_each(|shard| self.engine.budget.settle(shard, self.limit));
         self.spread_news(shards, now, ClientAddress::default());
+        if shards.iter().any(|shard| shard.role() == Role::Primary) {
+            self.context(shards, now).report_effects();
+        }
         for shard in shards.iter_mut().filter(|shard| shard.has_cut()) {
             self.engine.server.persistence.collect(shard, self.settings.maxmemory);
         }
@@ -301,8 +327,16 @@ impl<'e> Worker<'e> {
         shards: &'a mut [Box<Shard>],
         now: Stamp,
     ) -> Context<'a> {
+        let role = match shards.first() {
+            Some(_) if self.is_applying => Role::Alone,
+            Some(shard) => shard.role(),
+            None if self.engine.server.replication.is_feeding() => Role::Primary,
+            None => Role::Alone,
+        };
         Context {
             shards,
+            role,
+            effects: &mut self.effects,
             server: &self.engine.server,
             settings: &self.settings,
             counters: self.engine.server.counters(self.index),

@@ -58,11 +58,9 @@ struct Request<'a> {
 }
 
 impl Request<'_> {
-    /// Its framing takes about as much room as its keys' headers and table slots will.
     #[inline(always)]
     fn memory(&self, command: &Command) -> usize {
-        let may_grow = command.flags.contains(Flags::DENYOOM);
-        if may_grow { self.bytes.len() + 4 * self.spans.len() } else { 0 }
+        command.memory_for(self.bytes.len(), self.spans.len())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
-use potsherd_commands::{Args, Command, Error, Flags, Route};
+use potsherd_commands::{Args, Command, Error, Flags, Replication, Route};
 
 use super::{Flow, Planner, Request, Stop};
 
@@ -18,6 +18,7 @@ impl Planner<'_, '_> {
             || worker.pause.is_some()
             || worker.is_loading
             || worker.cannot_save
+            || Replication::restricts(&worker.settings)
             || worker.engine.server.is_monitored()
     }
 
@@ -78,7 +79,7 @@ impl Planner<'_, '_> {
             Error::Subscribed(command.name)
         } else if self.session.is_monitor && flags.intersects(Flags::WRITE | Flags::READONLY) {
             Error::Plain("Replica can't interact with the keyspace")
-        } else if let Some(refusal) = self.refusal_by_persistence(command) {
+        } else if let Some(refusal) = self.refusal_by_state(command) {
             if matches!(command.route, Route::Exec) {
                 self.refuse_exec(refusal);
                 return Continue(false);
@@ -96,13 +97,15 @@ impl Planner<'_, '_> {
     }
 
     /// EXEC is judged by its commands.
-    fn refusal_by_persistence(&self, command: &Command) -> Option<Error> {
+    fn refusal_by_state(&self, command: &Command) -> Option<Error> {
+        let replication = &self.worker.engine.server.replication;
         let refusal_of = |command: &Command| {
             let is_write = || command.flags.contains(Flags::WRITE) || command.name == "ping";
             if self.worker.is_loading && !command.flags.contains(Flags::LOADING) {
                 return Some(Error::Loading);
             }
-            (self.worker.cannot_save && is_write()).then_some(Error::CannotSave)
+            let admitted = replication.admit(command.flags, &self.worker.settings);
+            admitted.err().or((self.worker.cannot_save && is_write()).then_some(Error::CannotSave))
         };
         match (command.route, &self.session.transaction) {
             (Route::Exec, Some(queued)) => queued.commands.iter().find_map(|it| refusal_of(it.0)),

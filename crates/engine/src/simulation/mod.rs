@@ -7,6 +7,7 @@
 //! `POTSHERD_SEEDS=0..1000000 cargo test --release -p potsherd-engine` runs other or more seeds.
 
 mod checker;
+mod feed;
 mod scenarios;
 mod slow_sinks;
 mod world;
@@ -93,6 +94,16 @@ fn at_the_memory_limit_every_write_is_answered_and_none_half_applies() {
     for seed in seeds().step_by(5) {
         let history = world::run(scenarios::full(&mut fastrand::Rng::with_seed(seed)), seed);
         assert!(scenarios::writes_were_whole(&history), "seed {seed}:\n{history}");
+    }
+}
+
+#[test]
+fn replicas_pass_through_the_states_that_clients_saw() {
+    for seed in seeds().step_by(2) {
+        let scenario = [scenarios::strings, scenarios::loans, scenarios::expiry][seed as usize % 3];
+        let scenario = Scenario { is_fed: true, ..scenario(&mut fastrand::Rng::with_seed(seed)) };
+        let history = world::run(scenario, seed);
+        assert!(feed::agrees_with(&history), "seed {seed}:\n{history}");
     }
 }
 

@@ -14,6 +14,8 @@ pub(super) type Behaviour = Box<dyn FnMut(&[Operation]) -> Vec<String> + Send>;
 pub(super) struct Scenario {
     pub(super) settings: Settings,
     pub(super) clients: Vec<Behaviour>,
+    /// Whether the server keeps a history for replicas.
+    pub(super) is_fed: bool,
 }
 
 /// Each role is one client: its deepest pipeline, and the templates that it picks from.
@@ -46,7 +48,8 @@ fn from_templates(random: &mut Rng, roles: &[(usize, &[&str])]) -> Scenario {
         let mut pipelines: Vec<_> = (0..4).map(|_| pipeline()).collect();
         Box::new(move |_| pipelines.pop().unwrap_or_default())
     };
-    Scenario { settings: Settings::default(), clients: roles.iter().map(&mut client).collect() }
+    let clients = roles.iter().map(&mut client).collect();
+    Scenario { settings: Settings::default(), clients, is_fed: false }
 }
 
 const READS: &[&str] = &["GET K", "GET K", "MGET a b c"];
@@ -147,6 +150,7 @@ pub(super) fn full(random: &mut Rng) -> Scenario {
     Scenario {
         settings: Settings { maxmemory: 150_000, maxmemory_policy, ..Settings::default() },
         clients: (0..3).map(|id| client((id, random.fork()))).collect(),
+        is_fed: false,
     }
 }
 

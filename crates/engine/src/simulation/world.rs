@@ -16,7 +16,7 @@ use potsherd_store::KeyHasher;
 use shuttle::scheduler::RandomScheduler;
 
 use super::scenarios::{Behaviour, Scenario};
-use super::{DELAYS, let_others_run};
+use super::{DELAYS, feed, let_others_run};
 use crate::{Chore, Core, Engine};
 
 /// Not a command: time moves on by this many milliseconds.
@@ -245,7 +245,7 @@ pub(super) fn run(scenario: Scenario, seed: u64) -> History {
     History(std::mem::take(&mut history.lock().unwrap()))
 }
 
-fn play(Scenario { settings, clients }: Scenario, seed: u64) -> Vec<Vec<Operation>> {
+fn play(Scenario { settings, clients, is_fed }: Scenario, seed: u64) -> Vec<Vec<Operation>> {
     let mut random = fastrand::Rng::with_seed(!seed);
     let shards = random.usize(2..=3);
     let (world, engine) = World::with_engine(settings, shards, seed);
@@ -259,6 +259,9 @@ fn play(Scenario { settings, clients }: Scenario, seed: u64) -> Vec<Vec<Operatio
             waiting,
             done,
         });
+    }
+    if is_fed {
+        feed::start(&engine);
     }
     DELAYS.set(Some(random.fork()));
     shuttle::thread::scope(|scope| {
@@ -276,5 +279,5 @@ fn play(Scenario { settings, clients }: Scenario, seed: u64) -> Vec<Vec<Operatio
         }
         client.done
     };
-    by_core.into_iter().flatten().map(finish).collect()
+    by_core.into_iter().flatten().map(finish).chain(is_fed.then(|| feed::finish(&engine))).collect()
 }

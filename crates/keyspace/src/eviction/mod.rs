@@ -181,7 +181,8 @@ impl Shard {
 
     /// How much memory the policy could free here.
     pub fn evictable_bytes(&self) -> usize {
-        self.dbs.iter().map(|dict| self.evictor.scope.bytes_in(dict)).sum()
+        let scope = if self.journal.is_replica { Scope::Nothing } else { self.evictor.scope };
+        self.dbs.iter().map(|dict| scope.bytes_in(dict)).sum()
     }
 
     /// The rank of the next victim, for comparing with other shards. The lowest should go first.
@@ -211,7 +212,7 @@ impl Shard {
 
     /// Returns the bytes that the key held.
     pub(crate) fn evict_one(&mut self) -> Option<usize> {
-        let Candidate { db, at, .. } = self.choose_victim()?;
+        let Candidate { db, at, .. } = self.choose_victim().filter(|_| !self.journal.is_replica)?;
         self.evictor.pool.pop();
         let entry = self.dbs[usize::from(db)].get(at);
         let bytes = entry.footprint();

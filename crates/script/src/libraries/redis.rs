@@ -169,7 +169,10 @@ fn setresp(args: Arguments) -> Result<()> {
 
 fn set_repl(args: Arguments) -> Result<()> {
     match sole_integer(&args)? {
-        0..=3 => Ok(()),
+        flags @ 0..=3 => {
+            HOST.with(|host| host.replicate(flags & 2 != 0));
+            Ok(())
+        }
         _ => Err(error_reply(
             "ERR Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.",
         )),

@@ -21,6 +21,8 @@ pub(super) enum Unwell {
     Loading,
     #[error("draining")]
     Draining,
+    #[error("a replica that has yet to sync")]
+    Unsynced,
     #[error("not among the cluster's members")]
     Unlisted,
 }
@@ -52,6 +54,7 @@ impl Probes {
         match () {
             _ if self.process.is_leaving() => Err(Unwell::Draining),
             _ if server.persistence.is_loading() => Err(Unwell::Loading),
+            _ if server.replication.has_never_synced() => Err(Unwell::Unsynced),
             _ if !server.cluster.iter().all(Cluster::is_listed) => Err(Unwell::Unlisted),
             _ => Ok(()),
         }

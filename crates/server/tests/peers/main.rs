@@ -11,6 +11,7 @@ mod grammar;
 mod hashes_and_sets;
 mod lists_and_sorted_sets;
 mod random;
+mod replication;
 mod snapshots;
 mod tools;
 mod transcripts;

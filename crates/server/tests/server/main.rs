@@ -24,6 +24,7 @@ mod long_scripts;
 mod ordering;
 mod overload;
 mod pubsub;
+mod replication;
 mod resident;
 mod saving;
 mod scan;

@@ -5,6 +5,7 @@
 pub(crate) mod admin;
 pub(crate) mod cluster;
 pub(crate) mod notation;
+pub(crate) mod replication;
 pub(crate) mod snapshots;
 pub(crate) mod transcript;
 

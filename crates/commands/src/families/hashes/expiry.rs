@@ -3,7 +3,7 @@
 use potsherd_store::{Field, Lifetime};
 
 use super::options::{Condition, Options, field_deadline, field_list};
-use super::{notify_deletion, read_hash, reply_value, view, write_hash};
+use super::{effects, held, notify_deletion, read_hash, reply_value, write_hash};
 use crate::command::Handler;
 use crate::deadline::TimeForm::{self, Millis, Seconds, UnixMillis, UnixSeconds};
 use crate::families::collection::{RANDOM, READS, READS_AND_UPDATES, UPDATES};
@@ -19,7 +19,7 @@ const REMOVED: i64 = 2;
 const FIELDS: &str = "key FIELDS numfields field...";
 
 const fn setter(name: &'static str, handler: Handler) -> Command {
-    Command::new(name, -6, handler).writes().fast().keys(UPDATES)
+    Command::new(name, -6, handler).writes().fast().keys(UPDATES).effect(effects::of_hexpire)
 }
 
 const fn getter(name: &'static str, handler: Handler) -> Command {
@@ -51,6 +51,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("hpersist", -5, hpersist).writes().fast().keys(UPDATES)
         .doc("7.4.0", FIELDS, "Clears the deadlines of fields."),
     Command::new("hgetex", -5, hgetex).writes().fast().keys(READS_AND_UPDATES)
+        .effect(effects::of_hgetex)
         .doc("8.0.0",
             "key [EX seconds | PX milliseconds | EXAT unix-time-seconds \
              | PXAT unix-time-milliseconds | PERSIST] FIELDS numfields field...",
@@ -61,13 +62,12 @@ pub(super) const COMMANDS: &[Command] = &[
 struct Retiming<'a> {
     place: Place<'a>,
     deadline: Option<u64>,
-    now: u64,
     has_changed: bool,
 }
 
 impl<'a> Retiming<'a> {
-    fn new(place: Place<'a>, deadline: Option<u64>, now: u64) -> Self {
-        Self { place, deadline, now, has_changed: false }
+    fn new(place: Place<'a>, deadline: Option<u64>) -> Self {
+        Self { place, deadline, has_changed: false }
     }
 
     /// Redis changes the encoding even if no field then gets a deadline.
@@ -79,7 +79,7 @@ impl<'a> Retiming<'a> {
     }
 
     fn field(&self, name: &[u8]) -> Option<Field<'_>> {
-        view(self.place.get(), self.now).field(name)
+        held(&self.place).field(name)
     }
 
     fn removes(&self) -> bool {
@@ -118,27 +118,26 @@ impl<'a> Retiming<'a> {
 }
 
 fn expire(cx: &mut Context, args: &Args, reply: &mut Reply, form: TimeForm) -> Result {
-    let (deadline, now) = (field_deadline(cx, form, args.at(1)), cx.now);
+    let deadline = field_deadline(cx, form, args.at(1));
     let place = write_hash(cx, args)?;
     let (deadline, (names, condition)) = (deadline?, Condition::parse(args)?);
-    Retiming::new(place, Some(deadline), now).relabelled().apply_to_all(names, condition, reply);
+    Retiming::new(place, Some(deadline)).relabelled().apply_to_all(names, condition, reply);
     Ok(())
 }
 
 fn hpersist(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let now = cx.now;
-    Retiming::new(write_hash(cx, args)?, None, now).apply_to_all(field_list(args)?, None, reply);
+    Retiming::new(write_hash(cx, args)?, None).apply_to_all(field_list(args)?, None, reply);
     Ok(())
 }
 
 fn hgetex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let (options, now) = (Options::of_hgetex(cx, args), cx.now);
+    let options = Options::of_hgetex(cx, args);
     let place = write_hash(cx, args)?;
     let Options { fields, lifetime, .. } = options?;
     let mut retiming = match lifetime {
-        Some(Lifetime::Until(deadline)) => Retiming::new(place, Some(deadline), now).relabelled(),
-        Some(_) => Retiming::new(place, None, now).relabelled(),
-        None => Retiming::new(place, None, now),
+        Some(Lifetime::Until(deadline)) => Retiming::new(place, Some(deadline)).relabelled(),
+        Some(_) => Retiming::new(place, None).relabelled(),
+        None => Retiming::new(place, None),
     };
     reply.array(fields.len());
     for name in fields.iter() {

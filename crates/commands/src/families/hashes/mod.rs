@@ -1,5 +1,6 @@
 //! Hashes.
 
+mod effects;
 mod expiry;
 mod options;
 mod read;
@@ -19,6 +20,11 @@ fn view(entry: Option<Entry>, now: u64) -> HashRef {
 }
 
 #[inline(always)]
+fn held<'a>(place: &'a Place) -> HashRef<'a> {
+    view(place.get(), place.now())
+}
+
+#[inline(always)]
 fn read_hash<'a>(cx: &'a mut Context, args: &Args) -> Result<HashRef<'a>> {
     let now = cx.now;
     Ok(view(of_type(cx.read(args.key(0)), Type::Hash)?, now))
@@ -26,7 +32,12 @@ fn read_hash<'a>(cx: &'a mut Context, args: &Args) -> Result<HashRef<'a>> {
 
 #[inline(always)]
 fn write_hash<'a>(cx: &'a mut Context, args: &Args<'a>) -> Result<Place<'a>> {
-    place_of(cx, args.key(0), Type::Hash)
+    let mut place = place_of(cx, args.key(0), Type::Hash)?;
+    if held(&place).may_hide_fields() {
+        // Any argument may name a field.
+        place.expire_named_fields(args.skip(1).iter());
+    }
+    Ok(place)
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 use potsherd_store::{Element, Lifetime};
 
 use super::options::{Options, field_list};
-use super::{notify_deletion, reply_value, view, write_hash};
+use super::{effects, held, notify_deletion, reply_value, write_hash};
 use crate::families::collection::{DELETES, INSERTS, READS_AND_UPDATES, TAKES, UPDATES};
 use crate::long_double::LongDouble;
 use crate::prelude::*;
@@ -16,7 +16,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("2.0.0", "key (field value)...", "The old form of HSET, which replies OK."),
     Command::new("hsetnx", 4, hsetnx).stores().fast().keys(INSERTS)
         .doc("2.0.0", "key field value", "Sets a field that the hash does not have yet."),
-    Command::new("hsetex", -6, hsetex).stores().fast().keys(UPDATES)
+    Command::new("hsetex", -6, hsetex).stores().fast().keys(UPDATES).effect(effects::of_hsetex)
         .doc("8.0.0",
             "key [FNX | FXX] [EX seconds | PX milliseconds | EXAT unix-time-seconds \
              | PXAT unix-time-milliseconds | KEEPTTL] FIELDS numfields (field value)...",
@@ -24,10 +24,11 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("hincrby", 4, hincrby).stores().fast().keys(READS_AND_UPDATES)
         .doc("2.0.0", "key field increment", "Adds to the integer in a field."),
     Command::new("hincrbyfloat", 4, hincrbyfloat).stores().fast().keys(READS_AND_UPDATES)
+        .effect(effects::of_hincrbyfloat)
         .doc("2.6.0", "key field amount", "Adds to the decimal number in a field."),
     Command::new("hdel", -3, hdel).writes().fast().keys(DELETES)
         .doc("2.0.0", "key field...", "Removes fields, and counts those that existed."),
-    Command::new("hgetdel", -5, hgetdel).writes().fast().keys(TAKES)
+    Command::new("hgetdel", -5, hgetdel).writes().fast().keys(TAKES).effect(effects::of_hgetdel)
         .doc("8.0.0", "key FIELDS numfields field...", "Reads fields and removes them."),
 ];
 
@@ -72,9 +73,9 @@ fn hsetnx(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn hsetex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let (Options { fields, lifetime, must_exist }, now) = (Options::of_hsetex(cx, args)?, cx.now);
+    let Options { fields, lifetime, must_exist } = Options::of_hsetex(cx, args)?;
     let mut place = write_hash(cx, args)?;
-    let (hash, names) = (view(place.get(), now), fields.iter().step_by(2));
+    let (hash, names) = (held(&place), fields.iter().step_by(2));
     let allowed = must_exist
         .is_none_or(|wanted| names.clone().all(|name| hash.value(name).is_some() == wanted));
     reply.flag(allowed);
@@ -143,12 +144,11 @@ fn hdel(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn hgetdel(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let now = cx.now;
     let mut place = write_hash(cx, args)?;
     let (names, mut has_removed) = (field_list(args)?, false);
     reply.array(names.len());
     for name in names.iter() {
-        reply_value(reply, view(place.get(), now).value(name));
+        reply_value(reply, held(&place).value(name));
         has_removed |= place.exists() && place.hash().remove(name);
     }
     if has_removed {

@@ -10,7 +10,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("dump", 2, dump).reads().with(Flags::LONG_REPLY)
         .keys(&[KeySpec::first(KeyUse::READS)]).tips(&["nondeterministic_output"])
         .doc("2.6.0", "key", "Gives a key's value in the form that RESTORE takes."),
-    Command::new("restore", -4, restore).stores().with(Flags::AMPLIFIES)
+    Command::new("restore", -4, restore).stores().with(Flags::AMPLIFIES).effect(restate::value)
         .acl(Categories::DANGEROUS).keys(&[KeySpec::first(KeyUse::OVERWRITES)])
         .doc("2.6.0", "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
             "Makes a key from what DUMP gave."),

@@ -11,18 +11,18 @@ const VARIES: &[&str] = &["nondeterministic_output"];
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("expire", -3, |cx, args, reply| expire(cx, args, reply, Seconds))
-        .writes().fast().keys(UPDATES)
+        .writes().fast().keys(UPDATES).effect(restate::deadline)
         .doc("1.0.0", "key seconds [NX | XX | GT | LT]", "Makes a key expire in some seconds."),
     Command::new("pexpire", -3, |cx, args, reply| expire(cx, args, reply, Millis))
-        .writes().fast().keys(UPDATES)
+        .writes().fast().keys(UPDATES).effect(restate::deadline)
         .doc("2.6.0", "key milliseconds [NX | XX | GT | LT]",
             "Makes a key expire in some milliseconds."),
     Command::new("expireat", -3, |cx, args, reply| expire(cx, args, reply, UnixSeconds))
-        .writes().fast().keys(UPDATES)
+        .writes().fast().keys(UPDATES).effect(restate::deadline)
         .doc("1.2.0", "key unix-time-seconds [NX | XX | GT | LT]",
             "Makes a key expire at a Unix time in seconds."),
     Command::new("pexpireat", -3, |cx, args, reply| expire(cx, args, reply, UnixMillis))
-        .writes().fast().keys(UPDATES)
+        .writes().fast().keys(UPDATES).effect(restate::deadline)
         .doc("2.6.0", "key unix-time-milliseconds [NX | XX | GT | LT]",
             "Makes a key expire at a Unix time in milliseconds."),
     Command::new("ttl", 2, |cx, args, reply| ttl(cx, args, reply, Seconds))

@@ -1,6 +1,6 @@
 //! Finding keys without knowing their names.
 
-use potsherd_keyspace::Shard;
+use potsherd_keyspace::{Role, Shard};
 
 use super::object::type_name;
 use crate::glob;
@@ -121,7 +121,11 @@ fn scan_shard<'a>(
 fn randomkey(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
     let (server, db) = (cx.server, cx.db);
     let len = |shard: &Shard| server.served_keys(shard, db);
-    while let keys @ 1.. = cx.shards.iter().map(|shard| len(shard)).sum() {
+    // A replica may have only expired keys, which it cannot remove.
+    let mut tries = 0..if cx.role == Role::Replica { 1000 } else { usize::MAX };
+    while let keys @ 1.. = cx.shards.iter().map(|shard| len(shard)).sum()
+        && tries.next().is_some()
+    {
         let mut skipped = cx.shards[0].random().usize(..keys);
         let chosen = cx
             .shards

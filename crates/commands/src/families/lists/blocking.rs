@@ -11,20 +11,22 @@ use crate::prelude::*;
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("blpop", -3, |cx, args, reply| pop(cx, args, reply, Front))
         .writes().with(Flags::BLOCKING).keys(TAKES_BEFORE_TIMEOUT)
+        .effect(restate::served_pop)
         .doc("2.0.0", "key... timeout", "Takes the head of the first list that has one, or waits."),
     Command::new("brpop", -3, |cx, args, reply| pop(cx, args, reply, Back))
         .writes().with(Flags::BLOCKING).keys(TAKES_BEFORE_TIMEOUT)
+        .effect(restate::served_pop)
         .doc("2.0.0", "key... timeout", "Takes the tail of the first list that has one, or waits."),
     Command::new("blmpop", -5, blmpop).writes().with(Flags::BLOCKING).with(Flags::LONG_REPLY)
-        .keys(&[KeySpec::counted(2, 1, KeyUse::TAKES)])
+        .keys(&[KeySpec::counted(2, 1, KeyUse::TAKES)]).effect(restate::multi_pop)
         .doc("7.0.0", "timeout numkeys key... (LEFT | RIGHT) [COUNT count]",
             "Does LMPOP, waiting until a list has elements."),
     Command::new("blmove", 6, |cx, args, reply| move_or_wait(cx, args, reply, parse_ends(args)?))
-        .stores().with(Flags::BLOCKING).keys(MOVES)
+        .stores().with(Flags::BLOCKING).keys(MOVES).effect(restate::moved_element)
         .doc("6.2.0", "source destination (LEFT | RIGHT) (LEFT | RIGHT) timeout",
             "Does LMOVE, waiting until the source has an element."),
     Command::new("brpoplpush", 4, |cx, args, reply| move_or_wait(cx, args, reply, (Back, Front)))
-        .stores().with(Flags::BLOCKING).keys(MOVES)
+        .stores().with(Flags::BLOCKING).keys(MOVES).effect(restate::moved_element)
         .doc("2.2.0", "source destination timeout",
             "Does RPOPLPUSH, waiting until the source has an element."),
 ];

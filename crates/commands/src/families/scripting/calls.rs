@@ -89,6 +89,8 @@ impl<'a, 'c> Calls<'a, 'c> {
         if command.flags.contains(Flags::WRITE) {
             self.admit_write(command)
                 .inspect_err(|_| self.cx.counters.of(command).count_rejection())?;
+        } else if self.cx.server.replication.admit(command.flags, self.cx.settings).is_err() {
+            return Err(Error::Plain("Can not execute the command on a stale replica"));
         }
         self.commands += 1;
         if self.cx.server.is_monitored() {
@@ -134,6 +136,7 @@ impl<'a, 'c> Calls<'a, 'c> {
         if self.cx.server.persistence.refuses_writes(self.cx.settings) {
             return Err(Error::CannotSave);
         }
+        self.cx.server.replication.admit(command.flags, self.cx.settings)?;
         if self.lacks_memory && command.flags.contains(Flags::DENYOOM) {
             return Err(Error::OutOfMemory);
         }
@@ -170,6 +173,10 @@ impl Host for Calls<'_, '_> {
         Err(Error::Plain(refusal).to_string())
     }
 
+    fn replicate(&mut self, is_wanted: bool) {
+        self.cx.effects.is_muted = !is_wanted;
+    }
+
     fn checkpoint(&mut self) -> ControlFlow<()> {
         let server = self.cx.server;
         let now = server.host.now();
@@ -189,7 +196,7 @@ impl Host for Calls<'_, '_> {
 
 impl Drop for Calls<'_, '_> {
     fn drop(&mut self) {
-        self.cx.db = self.callers_db;
+        (self.cx.db, self.cx.effects.is_muted) = (self.callers_db, false);
         self.cx.counters.add(Counter::Commands, self.commands);
         self.long_run.iter().for_each(|run| self.cx.server.long_runs.end(run));
     }

@@ -112,6 +112,9 @@ fn eval(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     if is_read_only && declares_writes {
         return Err(Error::Plain("Can not execute a script with write flag using *_ro command."));
     }
+    let mut needs = if declares_writes { Flags::WRITE } else { Flags::empty() };
+    needs.set(Flags::STALE, declares(Shebang::ALLOW_STALE));
+    cx.server.replication.admit(needs, cx.settings)?;
     let may_write = !is_read_only && !declares(Shebang::NO_WRITES);
     let lacks_memory = may_write && !calls::has_memory(cx) && !declares(Shebang::ALLOW_OOM);
     if lacks_memory && declares_writes {

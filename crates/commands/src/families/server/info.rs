@@ -105,7 +105,7 @@ fn server(cx: &Context, page: &mut Page) {
 fn clients(cx: &Context, page: &mut Page) {
     let clients = cx.server.clients();
     let count = |test: fn(&Profile) -> bool| clients.iter().filter(|c| test(&c.profile())).count();
-    page.field("connected_clients", clients.len());
+    page.field("connected_clients", count(|profile| !profile.is_replica));
     page.field("maxclients", cx.settings.maxclients);
     page.field("blocked_clients", count(Profile::is_blocked));
     page.field("tracking_clients", count(|profile| profile.tracking.is_some()));
@@ -170,6 +170,7 @@ fn stats(cx: &Context, page: &mut Page) {
     page.aside("instantaneous_ops_per_sec", commands);
     page.aside("instantaneous_input_kbps", format_args!("{:.2}", input as f64 / 1024.0));
     page.aside("instantaneous_output_kbps", format_args!("{:.2}", output as f64 / 1024.0));
+    cx.server.replication.describe_syncs(page);
     page.count("expired_keys", sum(cx, |stats| stats.expired));
     page.count("expired_subkeys", sum(cx, |stats| stats.expired_fields));
     let backlog: usize = cx.shards.iter().map(|shard| shard.expiry_backlog()).sum();
@@ -188,9 +189,8 @@ fn stats(cx: &Context, page: &mut Page) {
     page.field("tracking_total_prefixes", distinct.len());
 }
 
-fn replication(_: &Context, page: &mut Page) {
-    page.state("role", "master");
-    page.field("connected_slaves", 0);
+fn replication(cx: &Context, page: &mut Page) {
+    cx.server.replication.describe(cx, page);
 }
 
 fn cpu(cx: &Context, page: &mut Page) {

@@ -10,6 +10,7 @@ mod memory;
 mod metrics;
 mod monitor;
 mod page;
+mod replication;
 mod saving;
 mod slowlog;
 
@@ -17,6 +18,7 @@ pub(crate) use admin::check_flush_mode;
 pub(super) use docs::help;
 pub use metrics::as_metrics;
 pub use page::Page;
+pub(crate) use page::Reading;
 
 pub(crate) use slowlog::SlowLog;
 
@@ -34,5 +36,6 @@ pub(super) const FILES: &[&[Command]] = &[
     memory::COMMANDS,
     monitor::COMMANDS,
     saving::COMMANDS,
+    replication::COMMANDS,
     slowlog::COMMANDS,
 ];

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use super::memory::ratio;
 
-pub(super) enum Reading {
+pub(crate) enum Reading {
     /// A gauge if it is a number. Other text is no metric.
     Plain(String),
     /// It only rises, until the statistics are reset.
@@ -16,7 +16,7 @@ pub(super) enum Reading {
 }
 
 impl Reading {
-    pub(super) fn plain(value: impl Display) -> Self {
+    pub(crate) fn plain(value: impl Display) -> Self {
         Self::Plain(value.to_string())
     }
 
@@ -81,7 +81,7 @@ impl Page {
         self.aside(format_args!("{name}_human"), human);
     }
 
-    pub(super) fn row(
+    pub(crate) fn row(
         &mut self,
         (prefix, label): (&'static str, &'static str),
         subject: impl Display,

@@ -82,6 +82,7 @@ fn shutdown(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     if !nosave && cx.server.long_runs.is_busy(cx.now, cx.settings.busy_reply_threshold) {
         return Err(Error::Busy);
     }
+    cx.server.replication.set_hurried(now);
     let persistence = &cx.server.persistence;
     if !nosave && (save || cx.settings.saves_on_stop()) && !persistence.is_loading() {
         persistence.request_stop(wait_for_save(cx, args, reply), force);

@@ -19,6 +19,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .keys(&[KeySpec::first(KeyUse::TAKES), KeySpec::at(2, KeyUse::INSERTS)])
         .doc("1.0.0", "source destination member", "Moves a member from one set to another."),
     Command::new("spop", -2, spop).writes().fast().with(Flags::LONG_REPLY).keys(TAKES).tips(RANDOM)
+        .effect(restate::popped_members)
         .doc("1.0.0", "key [count]", "Removes members at random, and replies with them."),
     Command::new("scard", 2, scard).reads().fast().keys(INSPECTS)
         .doc("1.0.0", "key", "Counts the members of a set."),

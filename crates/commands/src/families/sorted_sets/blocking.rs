@@ -11,14 +11,16 @@ use crate::prelude::*;
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("bzpopmin", -3, |cx, args, reply| pop(cx, args, reply, Front))
         .writes().fast().with(Flags::BLOCKING).keys(TAKES_BEFORE_TIMEOUT)
+        .effect(restate::served_pop)
         .doc("5.0.0", "key... timeout",
             "Takes the lowest member of the first sorted set that has one, or waits."),
     Command::new("bzpopmax", -3, |cx, args, reply| pop(cx, args, reply, Back))
         .writes().fast().with(Flags::BLOCKING).keys(TAKES_BEFORE_TIMEOUT)
+        .effect(restate::served_pop)
         .doc("5.0.0", "key... timeout",
             "Takes the highest member of the first sorted set that has one, or waits."),
     Command::new("bzmpop", -5, bzmpop).writes().with(Flags::BLOCKING).with(Flags::LONG_REPLY)
-        .keys(&[KeySpec::counted(2, 1, KeyUse::TAKES)])
+        .keys(&[KeySpec::counted(2, 1, KeyUse::TAKES)]).effect(restate::multi_pop)
         .doc("7.0.0", "timeout numkeys key... (MIN | MAX) [COUNT count]",
             "Does ZMPOP, waiting until a sorted set has members."),
 ];

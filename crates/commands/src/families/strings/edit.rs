@@ -28,6 +28,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("decrby", 3, decrby).stores().fast().keys(COUNTER)
         .doc("1.0.0", "key decrement", "Takes from an integer."),
     Command::new("incrbyfloat", 3, incrbyfloat).stores().fast().keys(COUNTER)
+        .effect(restate::string)
         .doc("2.6.0", "key amount", "Adds to a decimal number."),
 ];
 

@@ -15,7 +15,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("1.0.0", "key...", "Reads several strings at one instant."),
     Command::new("getdel", 2, getdel).writes().fast().keys(&[KeySpec::first(KeyUse::TAKES)])
         .doc("6.2.0", "key", "Reads a string and removes its key."),
-    Command::new("getex", -2, getex).writes().fast()
+    Command::new("getex", -2, getex).writes().fast().effect(restate::deadline)
         .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES)])
         .doc("6.2.0",
             "key [EX seconds | PX milliseconds | EXAT unix-time-seconds \

@@ -6,12 +6,13 @@ use super::{is_string, reply_value, string};
 use crate::args::Word;
 use crate::deadline::TimeForm;
 use crate::prelude::*;
+use crate::replication::{Effects, Outcome};
 
 const OVERWRITES: &[KeySpec] = &[KeySpec::first(KeyUse::OVERWRITES)];
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("set", -3, set).stores()
+    Command::new("set", -3, set).stores().effect(restate_set)
         .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES).varying(set_usage)])
         .doc("1.0.0",
             "key value [NX | XX | IFEQ expected | IFNE unexpected] [GET] [EX seconds \
@@ -20,10 +21,10 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("setnx", 3, setnx).stores().fast().keys(&[KeySpec::first(KeyUse::CREATES)])
         .doc("1.0.0", "key value", "Stores a string under a key that is not in use."),
     Command::new("setex", 4, |cx, args, reply| setex(cx, args, reply, TimeForm::Seconds))
-        .stores().keys(OVERWRITES)
+        .stores().effect(restate::string).keys(OVERWRITES)
         .doc("2.0.0", "key seconds value", "Stores a string for some seconds."),
     Command::new("psetex", 4, |cx, args, reply| setex(cx, args, reply, TimeForm::Millis))
-        .stores().keys(OVERWRITES)
+        .stores().effect(restate::string).keys(OVERWRITES)
         .doc("2.6.0", "key milliseconds value", "Stores a string for some milliseconds."),
     Command::new("getset", 3, getset).stores().fast()
         .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES)])
@@ -34,12 +35,13 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("msetnx", -3, msetnx).stores().keys(&[KeySpec::range(1, -1, 2, KeyUse::CREATES)])
         .doc("1.0.1", "(key value)...", "Stores several strings, or none if any key is in use."),
     Command::new("msetex", -4, msetex).stores().keys(&[KeySpec::counted(1, 2, KeyUse::OVERWRITES)])
+        .effect(restate_msetex)
         .tips(&["request_policy:multi_shard", "response_policy:all_succeeded"])
         .doc("8.4.0",
             "numkeys (key value)... [NX | XX] [EX seconds | PX milliseconds \
              | EXAT unix-time-seconds | PXAT unix-time-milliseconds | KEEPTTL]",
             "Stores several strings with one deadline, all or none."),
-    Command::new("delex", -2, delex).writes().fast()
+    Command::new("delex", -2, delex).writes().fast().effect(restate::string)
         .keys(&[KeySpec::first(KeyUse::DELETES).varying(delex_usage)])
         .doc("8.4.0", "key [IFEQ expected | IFNE unexpected]",
             "Removes a key, if its string meets the condition."),
@@ -168,6 +170,14 @@ fn set(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
+/// With no options, there is no need to look at the key again.
+fn restate_set(outcome: &Outcome, effects: &mut Effects) {
+    match outcome.args.len() {
+        2 => effects.add_with(&[b"SET"], outcome.args.iter()),
+        _ => restate::string(outcome, effects),
+    }
+}
+
 fn setnx(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let mut place = cx.write(args.key(0));
     reply.flag(!place.exists());
@@ -238,6 +248,11 @@ fn msetex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let options = Options::parse(cx, args.skip(1 + len), false)?;
     reply.flag(store_pairs(cx, &args.skip(1).take(len), &options)?);
     Ok(())
+}
+
+fn restate_msetex(outcome: &Outcome, effects: &mut Effects) {
+    let keys = outcome.cx.command.key_indexes(outcome.args).into_iter().flatten();
+    keys.for_each(|index| outcome.state_string(outcome.args.key(index), effects));
 }
 
 fn delex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {

@@ -1,0 +1,34 @@
+//! The threads of replication: one follows the primary, and one makes snapshots for replicas.
+
+mod failure;
+mod follower;
+mod parting;
+mod payload;
+mod sender;
+mod wire;
+
+use std::{io, thread};
+
+use potsherd_engine::Engine;
+use tracing::error;
+
+use self::follower::Follower;
+pub(crate) use self::parting::wait_for_replicas;
+
+/// The threads last until the process ends.
+pub(crate) fn start(engine: &'static Engine) -> io::Result<()> {
+    let replication = &engine.server.replication;
+    // Each link has a thread, so that one that hangs as it connects does not hold up the next.
+    spawn("links", move || {
+        for link in &replication.links {
+            if let Err(error) = spawn("link", move || Follower::new(engine, link).run()) {
+                error!(%error, "cannot follow the primary");
+            }
+        }
+    })?;
+    spawn("full-sync", move || replication.transfers.iter().for_each(|it| sender::send(engine, it)))
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name(name.into()).spawn(work).map(drop)
+}
