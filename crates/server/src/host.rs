@@ -45,7 +45,7 @@ pub(crate) struct Process {
     /// Rung by SHUTDOWN, for the main thread.
     pub(crate) shutdown_bell: EventFd,
     pub(crate) machine: Machine,
-    pub(crate) tls: Tls,
+    pub(crate) tls: &'static Tls,
     pub(crate) driver: OnceLock<&'static str>,
     pub(crate) is_pinned: AtomicBool,
     /// The stages of stopping: not ready, then closing connections as they finish, then ending.
@@ -62,7 +62,7 @@ impl Process {
         cores: usize,
         config_file: Option<PathBuf>,
         machine: Machine,
-        tls: Tls,
+        tls: &'static Tls,
     ) -> io::Result<Self> {
         let bell = || EventFd::from_flags(EfdFlags::EFD_CLOEXEC);
         let door = |_| {

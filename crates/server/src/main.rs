@@ -76,7 +76,7 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     logging::start(&settings);
     let signals = prepare_process(&settings)?;
     let snapshot_file = SnapshotFile::new(&settings)?;
-    let tls = Tls::new(&settings)?;
+    let tls: &'static Tls = Box::leak(Box::new(Tls::new(&settings)?));
     let listeners = listeners::bind_all(&settings)?;
     let admin_listeners = listeners::bind_port(&settings, settings.admin_port)?;
     let shards = if settings.shards == 0 { machine.usable_cores() } else { settings.shards };
@@ -91,7 +91,7 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     housekeeper::start(&engine.server)?;
     let cores = cores::start(engine, &process, settings.io)?;
     let saver = Saver::start(engine, snapshot_file)?;
-    replication::start(engine)?;
+    replication::start(engine, tls)?;
     members_file::follow(engine)?;
     admin::start(engine, process.clone(), admin_listeners)?;
     let mut pins = Pins::new(settings.pin_shards, &process, cores.thread_ids());

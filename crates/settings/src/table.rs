@@ -54,6 +54,15 @@ settings! {
     "tls-auth-clients"
         => tls_auth_clients: ClientCertificates = ClientCertificates::Yes, OneOf, Live;
 
+    /// Whether a replica reaches its primary by TLS, from its next connection on.
+    "tls-replication" => tls_replication: bool = false, YesNo, Live;
+
+    /// Certificate that a replica shows its primary, if not that of `tls-cert-file`.
+    "tls-client-cert-file" => tls_client_cert_file: Option<PathBuf> = None, OptionalPath, Live;
+
+    /// The private key of `tls-client-cert-file`.
+    "tls-client-key-file" => tls_client_key_file: Option<PathBuf> = None, OptionalPath, Live;
+
     /// Versions of TLS to allow; empty for both.
     "tls-protocols" => tls_protocols: Vec<TlsVersion> = Vec::new(), TlsVersions, Live;
 

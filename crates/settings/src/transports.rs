@@ -2,6 +2,23 @@
 
 use crate::choices::{OneOf, TlsVersion};
 use crate::syntax::{BadValue, Form, Syntax};
+use crate::table::Settings;
+
+impl Settings {
+    /// The port that the server is known by: the plain one, if there is one.
+    pub fn main_port(&self) -> u16 {
+        if self.port == 0 { self.tls_port } else { self.port }
+    }
+
+    /// The port that a replica gives its primary, and so Sentinel.
+    pub fn replica_port(&self) -> u16 {
+        match self.replica_announce_port {
+            0 if self.tls_replication && self.tls_port != 0 => self.tls_port,
+            0 => self.main_port(),
+            announced => announced,
+        }
+    }
+}
 
 /// None means all.
 pub(crate) struct TlsVersions;

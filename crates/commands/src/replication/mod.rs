@@ -94,7 +94,7 @@ impl Replication {
         state.follow(settings.replicaof.clone(), false);
         Self {
             state: Mutex::new(state),
-            author: Author::new(settings.port),
+            author: Author::new(settings.main_port()),
             is_feeding: false.into(),
             is_stale: settings.replicaof.is_some().into(),
             good_replicas: 0.into(),

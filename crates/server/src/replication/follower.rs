@@ -15,6 +15,7 @@ use tracing::{error, info};
 use super::failure::Failure;
 use super::payload::{self, Attended};
 use super::wire::{Heartbeat, Wire};
+use crate::tls::Tls;
 
 const FIRST_DELAY: Duration = Duration::from_millis(50);
 const LONGEST_DELAY: Duration = Duration::from_secs(1);
@@ -28,6 +29,7 @@ const ROOM_POLL: Duration = Duration::from_millis(1);
 
 pub(super) struct Follower {
     engine: &'static Engine,
+    tls: &'static Tls,
     link: Arc<Link>,
     /// Whether the keys may be replaced by those of any primary at all.
     may_discard: bool,
@@ -42,10 +44,19 @@ pub(super) struct Follower {
 }
 
 impl Follower {
-    pub(super) fn new(engine: &'static Engine, link: Arc<Link>) -> Self {
+    pub(super) fn new(engine: &'static Engine, tls: &'static Tls, link: Arc<Link>) -> Self {
         let may_discard = link.was_commanded;
         let (delay, sync_delay) = (FIRST_DELAY, FIRST_DELAY);
-        Self { engine, link, may_discard, last_streamed: None, is_stuck: false, delay, sync_delay }
+        Self {
+            engine,
+            tls,
+            link,
+            may_discard,
+            last_streamed: None,
+            is_stuck: false,
+            delay,
+            sync_delay,
+        }
     }
 
     pub(super) fn run(mut self) {
@@ -85,7 +96,7 @@ impl Follower {
 
     fn follow(&mut self) -> Result<Infallible, Failure> {
         let server = &self.engine.server;
-        let mut wire = Wire::open(server, &self.link)?;
+        let mut wire = Wire::open(server, self.tls, &self.link)?;
         self.enter(Stage::Greeting);
         let bookmark = server.replication.bookmark();
         self.greet(&mut wire, bookmark.as_ref(), &server.settings())?;
@@ -130,8 +141,7 @@ impl Follower {
             _ => true,
         };
         // A primary that knows none of these can still be followed.
-        let port = Some(settings.replica_announce_port).filter(|port| *port > 0);
-        wire.call(&["REPLCONF", "listening-port", &port.unwrap_or(settings.port).to_string()])?;
+        wire.call(&["REPLCONF", "listening-port", &settings.replica_port().to_string()])?;
         if !settings.replica_announce_ip.is_empty() {
             wire.call(&["REPLCONF", "ip-address", &settings.replica_announce_ip])?;
         }

@@ -14,14 +14,15 @@ use tracing::error;
 
 use self::follower::Follower;
 pub(crate) use self::parting::wait_for_replicas;
+use crate::tls::Tls;
 
 /// The threads last until the process ends.
-pub(crate) fn start(engine: &'static Engine) -> io::Result<()> {
+pub(crate) fn start(engine: &'static Engine, tls: &'static Tls) -> io::Result<()> {
     let replication = &engine.server.replication;
     // Each link has a thread, so that one that hangs as it connects does not hold up the next.
     spawn("links", move || {
         for link in &replication.links {
-            if let Err(error) = spawn("link", move || Follower::new(engine, link).run()) {
+            if let Err(error) = spawn("link", move || Follower::new(engine, tls, link).run()) {
                 error!(%error, "cannot follow the primary");
             }
         }

@@ -12,6 +12,7 @@ use potsherd_resp::{Output, Protocol, Reply};
 use potsherd_settings::{Endpoint, Settings};
 
 use super::failure::Failure;
+use crate::tls::Tls;
 
 /// How often a connection that is waiting for input checks whether it is still wanted.
 const POLL: Duration = Duration::from_millis(100);
@@ -24,7 +25,11 @@ trait Socket: Read + Write {}
 impl<T: Read + Write> Socket for T {}
 
 /// A read gives up after `POLL`, and can be tried again.
-fn connect(primary: &Endpoint, settings: &Settings) -> io::Result<(Box<dyn Socket>, Peer)> {
+fn connect(
+    primary: &Endpoint,
+    settings: &Settings,
+    tls: &Tls,
+) -> io::Result<(Box<dyn Socket>, Peer)> {
     let timeout = Duration::from_secs(settings.repl_timeout.into());
     let mut outcome = Err(io::Error::other("the primary's name has no address"));
     for address in (&*primary.host, primary.port).to_socket_addrs()? {
@@ -32,10 +37,16 @@ fn connect(primary: &Endpoint, settings: &Settings) -> io::Result<(Box<dyn Socke
     }
     let stream = outcome?;
     stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(POLL))?;
+    stream.set_read_timeout(Some(timeout))?;
     stream.set_write_timeout(Some(timeout))?;
     let (remote, local) = (stream.peer_addr()?, stream.local_addr()?);
     let peer = Peer { remote, local, descriptor: stream.as_raw_fd(), path: None };
+    if settings.tls_replication {
+        let stream = tls.connect(&primary.host, stream)?;
+        stream.sock.set_read_timeout(Some(POLL))?;
+        return Ok((Box::new(stream), peer));
+    }
+    stream.set_read_timeout(Some(POLL))?;
     Ok((Box::new(stream), peer))
 }
 
@@ -121,8 +132,8 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub(super) fn open(server: &'static Server, link: &Arc<Link>) -> io::Result<Self> {
-        let (socket, peer) = connect(&link.primary, &server.settings())?;
+    pub(super) fn open(server: &'static Server, tls: &Tls, link: &Arc<Link>) -> io::Result<Self> {
+        let (socket, peer) = connect(&link.primary, &server.settings(), tls)?;
         let client = server.register_primary(peer, server.host.now().as_millis() as u64);
         let (link, heartbeat, last_beat) = (link.clone(), Heartbeat::Silent, Instant::now());
         let line = Line { socket, server, link, client, heartbeat, last_beat };

@@ -12,8 +12,11 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
 use rustls::{
-    ConfigBuilder, ConfigSide, RootCertStore, ServerConfig, WantsVerifier, WantsVersions,
+    ClientConfig, ConfigBuilder, ConfigSide, RootCertStore, ServerConfig, WantsVerifier,
+    WantsVersions,
 };
+
+use super::outbound::PrimaryVerifier;
 
 /// No message quotes a file, which may hold a key.
 #[derive(Debug, thiserror::Error)]
@@ -36,17 +39,20 @@ pub(crate) enum SetupError {
 
 pub(super) struct Configs {
     pub(super) server: Option<Arc<ServerConfig>>,
+    pub(super) client: Option<Arc<ClientConfig>>,
 }
 
 impl Configs {
     pub(super) fn load(settings: &Settings) -> Result<Self, SetupError> {
-        Ok(Self { server: (settings.tls_port != 0).then(|| for_clients(settings)).transpose()? })
+        Ok(Self {
+            server: (settings.tls_port != 0).then(|| for_clients(settings)).transpose()?,
+            client: settings.tls_replication.then(|| for_primary(settings)).transpose()?,
+        })
     }
 }
 
 fn for_clients(settings: &Settings) -> Result<Arc<ServerConfig>, SetupError> {
-    let chain = File::named(settings, "tls-cert-file", &settings.tls_cert_file)?;
-    let identity = identity(chain, File::named(settings, "tls-key-file", &settings.tls_key_file)?)?;
+    let identity = own_identity(settings)?;
     let verifier = match settings.tls_auth_clients {
         ClientCertificates::No => WebPkiClientVerifier::no_client_auth(),
         _ if settings.tls_ca_cert_file.is_none() => return Err(SetupError::NoAuthority),
@@ -63,8 +69,25 @@ fn for_clients(settings: &Settings) -> Result<Arc<ServerConfig>, SetupError> {
     Ok(Arc::new(builder.with_client_cert_verifier(verifier).with_cert_resolver(identity)))
 }
 
+fn for_primary(settings: &Settings) -> Result<Arc<ClientConfig>, SetupError> {
+    let algorithms = provider().signature_verification_algorithms;
+    let verifier = Arc::new(PrimaryVerifier { authorities: authorities(settings)?, algorithms });
+    let builder = with_versions(ClientConfig::builder_with_provider(provider()), settings);
+    let builder = builder.dangerous().with_custom_certificate_verifier(verifier);
+    let (chain, key) = (&settings.tls_client_cert_file, &settings.tls_client_key_file);
+    Ok(Arc::new(if chain.is_some() || key.is_some() {
+        let chain = File::named(settings, "tls-client-cert-file", chain)?;
+        let key = File::named(settings, "tls-client-key-file", key)?;
+        builder.with_client_cert_resolver(identity(chain, key)?)
+    } else if settings.tls_cert_file.is_some() {
+        builder.with_client_cert_resolver(own_identity(settings)?)
+    } else {
+        builder.with_no_client_auth()
+    }))
+}
+
 #[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
-fn provider() -> Arc<CryptoProvider> {
+pub(super) fn provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
@@ -81,6 +104,11 @@ fn with_versions<Side: ConfigSide>(
         chosen => builder.with_protocol_versions(chosen),
     }
     .expect("the provider has both versions")
+}
+
+fn own_identity(settings: &Settings) -> Result<Arc<SingleCertAndKey>, SetupError> {
+    let chain = File::named(settings, "tls-cert-file", &settings.tls_cert_file)?;
+    identity(chain, File::named(settings, "tls-key-file", &settings.tls_key_file)?)
 }
 
 fn identity(chain: File, key: File) -> Result<Arc<SingleCertAndKey>, SetupError> {

@@ -2,6 +2,7 @@
 
 mod configs;
 mod handshakes;
+mod outbound;
 mod session;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -87,7 +88,13 @@ impl Tls {
 
 fn fingerprint(settings: &Settings) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let files = [&settings.tls_cert_file, &settings.tls_key_file, &settings.tls_ca_cert_file];
+    let files = [
+        &settings.tls_cert_file,
+        &settings.tls_key_file,
+        &settings.tls_ca_cert_file,
+        &settings.tls_client_cert_file,
+        &settings.tls_client_key_file,
+    ];
     for file in files.into_iter().flatten() {
         std::fs::read(settings.dir.join(file)).ok().hash(&mut hasher);
     }

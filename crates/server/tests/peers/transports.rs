@@ -3,9 +3,10 @@
 use std::net::{Ipv6Addr, SocketAddr};
 use std::process::Command;
 
-use potsherd_harness::{Certificates, Client, Endpoint, Port, Transport};
+use potsherd_harness::{Certificates, Client, Endpoint, Port, Server, Transport};
 
-use crate::support::{Talk, on_each_setup};
+use crate::support::replication::{assert_same_keys, follow};
+use crate::support::{SETUPS, Talk, on_each_setup};
 use crate::tools::{output_of, redis_cli};
 
 #[test]
@@ -24,6 +25,22 @@ fn redis_cli_speaks_each_version_of_tls() {
             assert!(output_of(&mut command).trim_end() == "x".repeat(300_000));
         }
     });
+}
+
+#[test]
+fn redis_leads_and_follows_by_tls() {
+    let transport = Transport::Tls(Certificates::generate().unwrap());
+    let flags = ["--tls-replication", "yes", "--repl-diskless-sync-delay", "0"];
+    let redis = || Server::builder("redis-server").args(flags);
+    let chain = [redis(), SETUPS[1].builder().args(&flags[..2]), redis()];
+    let [first, ours, last] = chain.map(|it| it.transport(transport.clone()).start().unwrap());
+    let mut writer = first.client().unwrap();
+    writer.check("SET before <1000000*x>", "+OK");
+    follow(&ours, &first);
+    follow(&last, &ours);
+    writer.check("SET after <1000000*y>", "+OK");
+    assert_same_keys(&ours, &first);
+    assert_same_keys(&last, &ours);
 }
 
 #[test]

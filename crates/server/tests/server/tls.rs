@@ -11,6 +11,7 @@ use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, ClientConnection};
 
 use crate::MIB;
+use crate::support::replication::{assert_same_keys, follow, point_at, wait_for_field};
 use crate::support::{SETUPS, Setup, Talk, eventually, on_each_setup};
 
 fn start(setup: Setup, certificates: &Certificates, flags: &str) -> Server {
@@ -254,4 +255,42 @@ fn a_bad_setup_stops_start_up_and_names_its_cause() {
         let refusal = builder.args([flag, &value]).start().unwrap_err().to_string();
         assert!(refusal.contains(complaint), "{refusal}");
     }
+}
+
+#[test]
+fn a_replica_follows_by_tls_as_a_user_with_few_rights() {
+    let certificates = Certificates::generate().unwrap();
+    let primary = start(SETUPS[1], &certificates, "");
+    let flags = "--tls-replication yes --masteruser copier --masterauth sesame";
+    let replica = start(SETUPS[3], &certificates, flags);
+    let mut writer = primary.client().unwrap();
+    writer.check("ACL SETUSER copier on >sesame +ping +info +replconf +psync", "+OK");
+    writer.check("SET before <2000000*x>", "+OK");
+    // The primary's stream is not subject to the replica's own rules.
+    replica.client().unwrap().check("ACL SETUSER default -@write", "+OK");
+    follow(&replica, &primary);
+    writer.check("SET after <2000000*y>", "+OK");
+    assert_same_keys(&replica, &primary);
+    wait_for_field(&primary, "slave0", &format!("port={},", replica.port()));
+    assert!(!replica.log().unwrap().contains("sesame"));
+}
+
+#[test]
+fn a_replica_checks_its_primary_and_may_have_a_certificate_for_it() {
+    let [ours, theirs] = [(); 2].map(|()| Certificates::generate().unwrap());
+    let primary = start(SETUPS[0], &theirs, "");
+    let builder = SETUPS[0].builder().args(ours.flags());
+    let replica = builder.args(["--tls-replication", "yes"]).start().unwrap();
+    let mut admin = replica.client().unwrap();
+    let complains = |of| eventually(of, || replica.log().unwrap().contains(of));
+    let mut set = |settings: &[(&str, &str)]| {
+        let pair = |(name, file): &(&str, &str)| format!(" {name} {}", theirs.file(file).display());
+        admin.check(&format!("CONFIG SET{}", String::from_iter(settings.iter().map(pair))), "+OK");
+    };
+    point_at(&replica, &primary);
+    complains("the TLS handshake failed: invalid peer certificate");
+    set(&[("tls-ca-cert-file", "ca.crt")]);
+    complains("received fatal alert");
+    set(&[("tls-client-cert-file", "tls.crt"), ("tls-client-key-file", "tls.key")]);
+    wait_for_field(&replica, "master_link_status", "up");
 }

@@ -90,8 +90,7 @@ fn server(cx: &Context, page: &mut Page) {
     page.state("multiplexing_api", facts.driver);
     page.aside("process_id", facts.process_id);
     page.field("run_id", &cx.server.run_id);
-    let port = if cx.settings.port == 0 { cx.settings.tls_port } else { cx.settings.port };
-    page.field("tcp_port", port);
+    page.field("tcp_port", cx.settings.main_port());
     page.aside("server_time_usec", cx.server.host.now().as_micros());
     page.field("uptime_in_seconds", uptime);
     page.aside("uptime_in_days", uptime / 86_400);
