@@ -9,4 +9,4 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 source tests/tools.sh
-cargo test --locked --package potsherd --features peers --test peers -- "$@"
+cargo test --locked --workspace --test peers -- "$@"
