@@ -52,6 +52,8 @@ tests:
       - {series: 'potsherd_rejected_connections_total{instance="cache"}', values: 7x20}
       - {series: 'potsherd_rdb_last_bgsave_status_info{instance="bad", rdb_last_bgsave_status="err"}', values: 1x20}
       - {series: 'potsherd_rdb_last_bgsave_status_info{instance="cache", rdb_last_bgsave_status="ok"}', values: 1x20}
+      - {series: 'potsherd_master_link_status_info{instance="bad", master_link_status="down"}', values: 1x20}
+      - {series: 'potsherd_master_link_status_info{instance="cache", master_link_status="up"}', values: 1x20}
       - {series: 'potsherd_cluster_slots_owned{job="bad", instance="a"}', values: 8192x20}
       - {series: 'potsherd_cluster_slots_owned{job="bad", instance="b"}', values: 5461x20}
       - {series: 'potsherd_cluster_slots_owned{job="whole", instance="c"}', values: 16384x20}
@@ -64,4 +66,5 @@ tests:
           - {labels: '{alertname="PotsherdRefusingWrites", instance="bad"}', value: 1}
           - {labels: '{alertname="PotsherdRefusingConnections", instance="bad"}', value: 1}
           - {labels: '{alertname="PotsherdSaveFailed", instance="bad"}', value: 1}
+          - {labels: '{alertname="PotsherdReplicaCutOff", instance="bad"}', value: 1}
           - {labels: '{alertname="PotsherdSlotsNotCovered", job="bad"}', value: 1}

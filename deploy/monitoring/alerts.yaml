@@ -70,6 +70,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} could not save its last snapshot, and may refuse writes."
 
+      - alert: PotsherdReplicaCutOff
+        expr: potsherd_master_link_status_info{master_link_status="down"}
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no link to its primary, and its data is growing old."
+
       # These labels must tell one cluster from another.
       - alert: PotsherdSlotsNotCovered
         expr: sum by (job, namespace, app_kubernetes_io_instance) (potsherd_cluster_slots_owned) != 16384

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use potsherd_harness::Port;
+
 use crate::support::admin::Admin;
 use crate::support::{SETUPS, Talk, client_after};
 
@@ -34,7 +36,10 @@ fn the_manifests_start_a_member_that_has_the_dashboard_s_metrics() {
     let mut client = client_after(&server, &["AUTH sesame", "SET b 1"]);
     client.check("GET foo", "-MOVED 12182 potsherd-1.potsherd-headless.<*>:6379");
 
-    let metrics = admin.get("/metrics").1;
+    let silent = Port::reserve().unwrap().to_string();
+    let builder = SETUPS[0].builder().args(["--replicaof", "127.0.0.1", &silent]);
+    let (_replica, replica_admin) = Admin::start(builder);
+    let metrics = admin.get("/metrics").1 + &replica_admin.get("/metrics").1;
     let queries = shipped("monitoring/dashboard.json") + &shipped("monitoring/alerts.yaml");
     let words = queries.split(|c: char| !c.is_ascii_alphanumeric() && !"_:".contains(c));
     let names: Vec<_> = words.filter(|word| word.starts_with("potsherd_")).collect();
