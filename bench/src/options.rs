@@ -31,7 +31,7 @@ pub(crate) enum Suite {
     Pauses,
     /// The time to save and to load a snapshot, and BGSAVE's memory and pauses under writes
     Snapshots,
-    /// A lock's and a rate limiter's script, at one shard and at two
+    /// A lock's and a rate limiter's script, and the second as a function, at one shard and at two
     Scripts,
     /// MULTI with ten SETs, at one shard and at two
     Transactions,

@@ -1,4 +1,4 @@
-//! The speed of the one-key scripts that locks and rate limiters run.
+//! The speed of the one-key scripts and functions that locks and rate limiters run.
 
 use anyhow::Result;
 
@@ -34,7 +34,8 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
     let token = || Template::text("token:").then(Template::letters(0));
 
     let limiter = [key("limiter:"), Template::text(TTL_SECONDS), Template::text("1")];
-    let rate_limit = operation(evalsha(RATE_LIMIT, limiter), Template::any(Shape::Integer));
+    let [rate_limit, as_function] = [evalsha(RATE_LIMIT, limiter.clone()), fcall(limiter)]
+        .map(|request| operation(request, Template::any(Shape::Integer)));
     // Each unlock follows its own SET, so that it has a lock to release.
     let lock = [key("lock:"), token(), Template::text("EX"), Template::text(TTL_SECONDS)];
     let lock_and_unlock = operation(
@@ -42,10 +43,13 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
         Template::ok().then(Template::any(Shape::Integer)),
     );
 
-    let setup = [load(RATE_LIMIT), load(UNLOCK), rate_limit.clone()];
-    let mixes =
-        [("rate limit", DEPTH, rate_limit), ("SET then unlock", DEPTH / 2, lock_and_unlock)]
-            .map(|(name, depth, operation)| (name, depth, [(1, operation)]));
+    let setup = [load(RATE_LIMIT), load(UNLOCK), load_function(RATE_LIMIT), rate_limit.clone()];
+    let mixes = [
+        ("rate limit", DEPTH, rate_limit),
+        ("rate limit by FCALL", DEPTH, as_function),
+        ("SET then unlock", DEPTH / 2, lock_and_unlock),
+    ]
+    .map(|(name, depth, operation)| (name, depth, [(1, operation)]));
     for (shards, placement, goal) in one_shard_and_two(ONE_SHARD_GOAL, TWO_SHARD_GOAL)? {
         let cases = mixes.iter().map(|(name, depth, mix)| {
             Load::new(mix, *depth, options).case(name.to_string(), Some(goal))
@@ -78,4 +82,17 @@ fn load(script: &str) -> Operation {
 /// The first of the inputs is the script's one key.
 fn evalsha(script: &str, inputs: impl IntoIterator<Item = Template>) -> Template {
     Template::command("EVALSHA", [digest(script), Template::text("1")].into_iter().chain(inputs))
+}
+
+/// Makes the script the function `limit`.
+fn load_function(script: &str) -> Operation {
+    let source = format!(
+        "#!lua name=bench\nredis.register_function('limit', function(KEYS, ARGV)\n{script}\nend)"
+    );
+    let request = Template::command("FUNCTION", ["LOAD", "REPLACE", &source].map(Template::text));
+    Operation { draws: Vec::new(), request, reply: Template::bulk(Template::text("bench")) }
+}
+
+fn fcall(inputs: impl IntoIterator<Item = Template>) -> Template {
+    Template::command("FCALL", ["limit", "1"].map(Template::text).into_iter().chain(inputs))
 }

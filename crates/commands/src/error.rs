@@ -63,10 +63,8 @@ pub enum Error {
     CannotSave,
     #[error("NOSCRIPT No matching script. Please use EVAL.")]
     NoScript,
-    #[error(
-        "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
-    )]
-    Busy,
+    #[error("BUSY Redis is busy running a script. You can only call {0} KILL or SHUTDOWN NOSAVE.")]
+    Busy(&'static str),
     #[error("MOVED {slot} {host}:{port}")]
     Moved { slot: u16, host: Box<str>, port: u16 },
     #[error("CROSSSLOT Keys in request don't hash to the same slot")]

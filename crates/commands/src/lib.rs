@@ -32,11 +32,12 @@ pub use command::{Command, Flags, Join, Reach, Route};
 pub use context::{Context, Letter, Mail};
 pub use error::Error;
 pub use families::Pause;
-pub use families::{LongRuns, Overseer, Source, Transaction};
+pub use families::{Catalog, Libraries, LongRuns, Overseer, Source, Transaction};
 pub use families::{Page, as_metrics};
 pub use persistence::{Asker, LoadProgress, SaveRequest, Sink, Snapshot, SnapshotError};
 pub use placement::Placement;
 pub use potsherd_keyspace::ClientAddress;
+pub use potsherd_script::STACK_BYTES;
 pub use replication::{
     Bookmark, Effects, Link, Passage, Rank, Replication, Stage, Step, Stream, StreamError,
     Transfer, is_empty_after_restart,

@@ -7,7 +7,7 @@ use std::sync::MutexGuard;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
-use potsherd_commands::{Context, LoadProgress};
+use potsherd_commands::{Context, Libraries, LoadProgress};
 use potsherd_keyspace::{Db, Label, Parcel};
 use potsherd_rdb::{Aux, KeyFacts, Reader};
 use potsherd_store::Key;
@@ -53,6 +53,8 @@ pub enum LoadError {
     TooLarge(u64),
     #[error("it has more keys than a shard can hold, so it needs more `shards`")]
     ShardFull,
+    #[error("it has a library of functions that does not load: {0}")]
+    Library(potsherd_commands::Error),
     /// By the caller's check of its aux fields.
     #[error("{0}")]
     Refused(String),
@@ -111,6 +113,9 @@ impl Loading<'_> {
         let longest = if maxmemory > 0 { maxmemory.min(LONGEST_STRING) } else { LONGEST_STRING };
         let mut reader = Reader::new(source, longest as usize)?;
         let first = reader.next_key().map_err(|cause| locate(cause.into(), &reader))?;
+        let library_count = reader.aux().libraries.len();
+        let libraries = Libraries::load(&reader.aux().libraries, &engine.server.settings());
+        let libraries = libraries.map_err(LoadError::Library)?;
         check(reader.aux()).map_err(LoadError::Refused)?;
 
         engine.catch_up();
@@ -120,12 +125,16 @@ impl Loading<'_> {
         // Whatever has gone wrong, no parcel may arrive after the flush.
         engine.catch_up();
         let LoadProgress { keys, expired_keys, .. } = dealer.progress;
-        let outcome = outcome.and_then(|()| dealer.make_room());
+        let outcome = outcome.and_then(|()| match reader.aux().libraries.len() == library_count {
+            true => dealer.make_room(),
+            false => Err(potsherd_rdb::Error::Damaged("a library comes after a key").into()),
+        });
         let has_failed = outcome.is_err();
         engine.with_all_shards(move |cx| {
             if has_failed {
                 cx.flush_all();
             }
+            cx.server.functions.replace(if has_failed { Libraries::default() } else { libraries });
             cx.shards.iter_mut().for_each(|shard| shard.end_load());
             cx.shards[0].stats.changes += if origin == Origin::Primary { keys } else { 0 };
         });

@@ -62,6 +62,9 @@ pub(crate) enum Notice {
     /// A round of commands from the primary, ready to be published.
     Passage(Box<Round>, Vec<&'static Command>),
     Errand(Vec<usize>, crate::core::Errand),
+    /// A loan for the home core to run, and the same when it has run.
+    Delegated(Box<crate::core::Task>, Stamp),
+    Concluded(Box<crate::core::Task>),
 }
 
 /// Where a shard is kept. Its own core takes the lock once a turn, uncontended. Another core takes

@@ -6,6 +6,8 @@ use crate::error::{Error, Result};
 
 /// Redis 5's. It has all that we write, except for fields with deadlines.
 const PLAIN_VERSION: u16 = 9;
+/// Redis 7.0's.
+pub(crate) const FUNCTIONS_VERSION: u16 = 10;
 /// Redis 7.4's.
 const TIMED_FIELDS_VERSION: u16 = 12;
 const NEWEST_REDIS: u16 = 14;

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::io::BufRead;
+use std::sync::Arc;
 
 use potsherd_store::Type;
 
-use crate::Usage;
 use crate::codes::{self, Dialect, Encoding, FIRST_CHECKSUMMED, Layout, op};
 use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::values::{self, Buffers, Item};
+use crate::{Usage, functions};
 
 /// Aux fields beyond this many bytes in all are passed over.
 const MOST_AUX_BYTES: usize = 1 << 20;
@@ -19,6 +20,8 @@ const MOST_AUX_BYTES: usize = 1 << 20;
 pub struct Aux {
     pub(crate) fields: Vec<(Vec<u8>, Vec<u8>)>,
     bytes: usize,
+    /// The source of each library of functions. They too come before the keys.
+    pub libraries: Vec<Arc<[u8]>>,
 }
 
 impl Aux {
@@ -50,6 +53,8 @@ pub struct Reader<R> {
     dialect: Dialect,
     aux: Aux,
     has_module_settings: bool,
+    /// How many more bytes of libraries it may have. They are all held at once.
+    room_for_libraries: usize,
     db: u64,
     sizes: BTreeMap<u16, u64>,
     name: Vec<u8>,
@@ -71,6 +76,7 @@ impl<R: BufRead> Reader<R> {
             dialect: Dialect::of(version)?,
             aux: Aux::default(),
             has_module_settings: false,
+            room_for_libraries: longest,
             db: 0,
             sizes: BTreeMap::new(),
             name: Vec::new(),
@@ -128,9 +134,10 @@ impl<R: BufRead> Reader<R> {
                 op::SLOT_INFO => self.skip_lengths(3)?,
                 op::AUX => self.read_aux()?,
                 op::MODULE_AUX => self.skip_module_settings()?,
-                op::FUNCTION | op::EARLY_FUNCTION => {
-                    return Err(Error::Unsupported("a library of functions"));
+                op::FUNCTION => {
+                    self.aux.libraries.push(functions::read(input, &mut self.room_for_libraries)?);
                 }
+                op::EARLY_FUNCTION => return Err(functions::EARLY_FORMAT),
                 op::EXTENSION => {
                     return Err(Error::Unsupported(match self.dialect {
                         Dialect::Redis => "a module's data on a key",

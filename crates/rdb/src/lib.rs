@@ -12,6 +12,7 @@ mod codes;
 mod compact;
 mod error;
 mod file;
+mod functions;
 mod input;
 mod lzf;
 mod payload;
@@ -20,6 +21,7 @@ mod write;
 
 pub use error::Error;
 pub use file::{Aux, KeyFacts, Reader};
+pub use functions::{dump_libraries, libraries_in};
 pub use payload::{Payload, dump};
 pub use values::Item;
 pub use write::{FileWriter, write_entry};

@@ -23,9 +23,21 @@ pub fn dump(entry: Entry, now: u64) -> Vec<u8> {
     let code = write::code_of(entry);
     let mut bytes = vec![code];
     write::value(&mut bytes, entry, now).expect("a vector takes everything");
-    bytes.extend(codes::version_for(code == codes::TIMED_HASH).to_le_bytes());
-    bytes.extend(checksum_of(&bytes));
-    bytes
+    seal(bytes, codes::version_for(code == codes::TIMED_HASH))
+}
+
+pub(crate) fn seal(mut body: Vec<u8>, version: u16) -> Vec<u8> {
+    body.extend(version.to_le_bytes());
+    body.extend(checksum_of(&body));
+    body
+}
+
+/// Checks the version and the checksum, and gives what comes before them.
+pub(crate) fn unseal(bytes: &[u8]) -> Result<(&[u8], Dialect)> {
+    let (summed, stated) = bytes.split_last_chunk().ok_or(Error::Checksum)?;
+    let (body, version) = summed.split_last_chunk().ok_or(Error::Checksum)?;
+    let dialect = Dialect::of(u16::from_le_bytes(*version))?;
+    if checksum_of(summed) == *stated { Ok((body, dialect)) } else { Err(Error::Checksum) }
 }
 
 pub struct Payload<'a> {
@@ -36,12 +48,7 @@ pub struct Payload<'a> {
 impl<'a> Payload<'a> {
     /// Checks the version, the checksum and the type.
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
-        let (summed, stated) = bytes.split_last_chunk().ok_or(Error::Checksum)?;
-        let (body, version) = summed.split_last_chunk().ok_or(Error::Checksum)?;
-        let dialect = Dialect::of(u16::from_le_bytes(*version))?;
-        if checksum_of(summed) != *stated {
-            return Err(Error::Checksum);
-        }
+        let (body, dialect) = unseal(bytes)?;
         let (code, value) = body.split_first().ok_or(Error::Truncated)?;
         Ok(Self { encoding: codes::encoding(*code, dialect)?, value })
     }

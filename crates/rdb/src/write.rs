@@ -18,12 +18,14 @@ impl<W: Write> FileWriter<W> {
     /// Unless `has_timed_fields`, no field of any hash may have a deadline.
     pub fn new(sink: W, has_timed_fields: bool, aux: &Aux) -> Result<Self> {
         let mut writer = Self { sink, checksum: new_checksum(), db: None };
-        write!(writer, "REDIS{:04}", codes::version_for(has_timed_fields))?;
+        let oldest = if aux.libraries.is_empty() { 0 } else { codes::FUNCTIONS_VERSION };
+        write!(writer, "REDIS{:04}", codes::version_for(has_timed_fields).max(oldest))?;
         for (name, value) in &aux.fields {
             writer.write_all(&[op::AUX])?;
             string(&mut writer, name)?;
             string(&mut writer, value)?;
         }
+        crate::functions::write(&mut writer, &aux.libraries)?;
         Ok(writer)
     }
 
@@ -154,7 +156,7 @@ fn element(out: &mut impl Write, element: Element) -> Result<()> {
 }
 
 #[inline]
-fn string(out: &mut impl Write, bytes: &[u8]) -> Result<()> {
+pub(crate) fn string(out: &mut impl Write, bytes: &[u8]) -> Result<()> {
     length(out, bytes.len() as u64)?;
     out.write_all(bytes)
 }

@@ -2,7 +2,7 @@
 
 use crate::ProtocolError::{self, UnbalancedQuotes};
 
-pub(crate) fn split_words(mut line: &[u8]) -> Result<Vec<Vec<u8>>, ProtocolError> {
+pub fn split_words(mut line: &[u8]) -> Result<Vec<Vec<u8>>, ProtocolError> {
     let mut words = Vec::new();
     while let Some(start) = line.iter().position(|byte| !is_space(*byte)) {
         line = &line[start..];

@@ -9,6 +9,7 @@ mod reply;
 mod request;
 
 pub use double::DoubleText;
+pub use inline::split_words;
 pub use number::parse_integer;
 pub use output::{Mark, Output};
 pub use reply::{Protocol, Reply};

@@ -15,6 +15,29 @@ pub enum Error {
     UnknownFlag(String),
     #[error("ERR Error compiling script (new function): {0}")]
     Compile(String),
+    #[error("ERR Missing library metadata")]
+    NoHeader,
+    #[error("ERR Invalid library metadata")]
+    BadHeader,
+    #[error("ERR Invalid metadata value given: {0}")]
+    UnknownMetadata(String),
+    #[error("ERR Invalid metadata value, name argument was given multiple times")]
+    SeveralNames,
+    #[error("ERR Library name was not given")]
+    NoName,
+    #[error(
+        "ERR Library names can only contain letters, numbers, or underscores(_) and must be at \
+         least one character long"
+    )]
+    BadName,
+    #[error("ERR Engine '{0}' not found")]
+    NoSuchEngine(String),
+    #[error("ERR Error compiling function: {0}")]
+    CompileLibrary(String),
+    #[error("ERR Error registering functions: {0}")]
+    Registering(String),
+    #[error("ERR No functions registered")]
+    NoFunctions,
     #[error("ERR Script killed by user with SCRIPT KILL...")]
     Killed,
     /// An error that the script returned, or did not catch. It starts with its code.

@@ -1,9 +1,7 @@
-//! A Lua virtual machine with its compiled scripts, and each thread's pool of them.
+//! A Lua virtual machine with its compiled scripts, or with its copies of libraries.
 
-use std::cell::RefCell;
+use std::any::Any;
 use std::rc::Rc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use bstr::ByteSlice;
@@ -14,11 +12,15 @@ use potsherd_resp::Reply;
 use crate::error::{message, reply_text};
 use crate::host::HOST;
 use crate::inputs::Inputs;
+use crate::pool::{Purpose, report_heap};
+use crate::registration::Registration;
 use crate::run::Run;
-use crate::sandbox::{self, Sandbox};
+use crate::sandbox::{self, Loader, Sandbox};
 use crate::to_reply::{text_field, write_value};
-use crate::{Error, Host, Invocation, Script};
+use crate::{Error, Host, Invocation, Proved};
 
+/// Room for the deepest nesting that a script is allowed. Only the pages that are used cost memory.
+pub const STACK_BYTES: usize = 16 << 20;
 /// A run that grows the heap by this much is followed by a full collection.
 const LARGE_GROWTH: usize = 8 << 20;
 /// A machine publishes the size of its heap when that has changed by this much.
@@ -27,29 +29,18 @@ const REPORT_STEP: usize = 256 << 10;
 const COMPILER_MEMORY: usize = 1 << 30;
 const MIN_SWEEP: usize = 64;
 
-static MEMORY_IN_USE: AtomicUsize = AtomicUsize::new(0);
-
-thread_local! {
-    /// A thread needs more than one only while a script is paused.
-    #[expect(clippy::vec_box, reason = "a machine leaves the pool for every run")]
-    static POOL: RefCell<Vec<Box<Machine>>> = const { RefCell::new(Vec::new()) };
-}
-
-/// About how many bytes the heaps of all idle machines hold.
-pub fn memory_in_use() -> usize {
-    MEMORY_IN_USE.load(Relaxed)
-}
-
-#[inline]
-pub(crate) fn with_machine<T>(work: impl FnOnce(&mut Machine) -> T) -> T {
-    let mut machine = POOL.with_borrow_mut(Vec::pop).unwrap_or_else(Machine::new);
-    let outcome = work(&mut machine);
-    machine.tidy();
-    POOL.with_borrow_mut(|pool| pool.push(machine));
-    outcome
+/// What to run.
+pub(crate) struct Entry<'a> {
+    pub(crate) slot: usize,
+    /// Which of the functions, if the slot holds a library.
+    pub(crate) index: usize,
+    /// What errors call it.
+    pub(crate) name: &'a [u8],
+    pub(crate) proved: Proved,
 }
 
 pub(crate) struct Machine {
+    purpose: Purpose,
     lua: Lua,
     run: Rc<Run>,
     inputs: Inputs,
@@ -57,10 +48,11 @@ pub(crate) struct Machine {
     bind: Function,
     /// Runs the script in a slot of `functions`, given its keys and arguments.
     enter: Function,
+    loader: Loader,
     /// mlua can hold only a few thousand references, so compiled scripts are kept in a table.
     functions: Table,
-    /// By the script's address, which the weak pointer keeps from being used again.
-    slots: HashMap<*const Script, (Weak<Script>, usize)>,
+    /// By the address of the script or library, which the weak pointer keeps from being used again.
+    slots: HashMap<*const (), (Weak<dyn Any>, usize)>,
     free_slots: Vec<usize>,
     /// When there are this many slots, those of dropped scripts are freed.
     next_sweep: usize,
@@ -71,17 +63,19 @@ pub(crate) struct Machine {
 
 impl Machine {
     #[cold]
-    fn new() -> Box<Self> {
+    pub(crate) fn new(purpose: Purpose) -> Box<Self> {
         let run = Rc::new(Run::default());
-        let Sandbox { lua, bind, enter, functions } =
-            sandbox::build(&run).expect("the prelude is valid");
+        let Sandbox { lua, bind, enter, loader, functions } =
+            sandbox::build(&run, purpose).expect("the prelude is valid");
         Box::new(Self {
+            purpose,
             used: lua.used_memory(),
             lua,
             run,
             inputs: Inputs::default(),
             bind,
             enter,
+            loader,
             functions,
             slots: HashMap::default(),
             free_slots: Vec::new(),
@@ -94,28 +88,63 @@ impl Machine {
         Ok(self.compile(code)?.dump(false))
     }
 
+    /// Where a script or library is kept. `make` is called the first time.
+    #[inline]
+    pub(crate) fn slot_for<T: Any>(
+        &mut self,
+        owner: &Arc<T>,
+        make: impl FnOnce(&mut Self) -> Result<Value, Error>,
+    ) -> Result<usize, Error> {
+        match self.slots.get(&Arc::as_ptr(owner).cast()) {
+            Some((_, slot)) => Ok(*slot),
+            None => make(self).map(|value| self.install(Arc::<T>::downgrade(owner), value)),
+        }
+    }
+
+    /// Runs a library's top level, and gives what that registers.
+    pub(crate) fn load_library(
+        &mut self,
+        code: &[u8],
+        memory: usize,
+        host: &mut dyn Host,
+    ) -> Result<Registration, Error> {
+        let top_level = self.compile(code)?;
+        let Self { lua, run, loader, .. } = &*self;
+        run.begin(lua.used_memory(), memory);
+        let outcome = HOST.set(host, || {
+            run.registration.set(Some(Registration::new(lua)?));
+            match loader.load(lua, run, top_level)? {
+                (true, _) => Ok(None),
+                (false, error) => self.describe(error).map(Some),
+            }
+        });
+        let registration = run.registration.take();
+        self.tidy();
+        match outcome.unwrap_or_else(|error| Some(reply_text(&error))) {
+            _ if self.run.is_killed() => Err(Error::Killed),
+            Some(text) => Err(Error::Registering(text)),
+            None => registration.ok_or(Error::NoFunctions),
+        }
+    }
+
     #[inline]
     pub(crate) fn run<'a>(
         &mut self,
-        script: &Arc<Script>,
+        Entry { slot, index, name, proved }: Entry,
         invocation: Invocation<impl ExactSizeIterator<Item = &'a [u8]>>,
         host: &mut dyn Host,
         reply: &mut Reply,
     ) -> Result<(), Error> {
-        let slot = match self.slots.get(&Arc::as_ptr(script)) {
-            Some((_, slot)) => *slot,
-            None => self.install(script)?,
-        };
         let Invocation { keys, arguments, memory } = invocation;
-        let tables = self.inputs.fill(&self.lua, [keys, arguments], script.leaves_inputs_unchanged);
+        let tables = self.inputs.fill(&self.lua, [keys, arguments], proved.leaves_inputs_unchanged);
         let Self { lua, run, enter, .. } = &*self;
         run.begin(self.used, memory);
         let outcome = HOST.set(host, || {
             let tables = tables?;
             run.limit_memory(lua)?;
             let outcome = match tables {
-                Some([keys, arguments]) => enter.call((slot, keys, arguments)),
-                None => enter.call(slot),
+                Some([keys, arguments]) => enter.call((slot, index, keys, arguments)),
+                None => enter.call((slot, index)),
             };
             lua.set_memory_limit(0)?;
             match outcome? {
@@ -125,7 +154,7 @@ impl Machine {
         });
         match outcome.unwrap_or_else(|error| Some(reply_text(&error))) {
             None => Ok(()),
-            Some(text) => Err(self.blame(script, text)),
+            Some(text) => Err(self.blame(name, text)),
         }
     }
 
@@ -141,7 +170,10 @@ impl Machine {
             _ => match self.lua.coerce_string(error.clone())? {
                 Some(text) => {
                     let line = self.run.failed_line.get();
-                    format!("ERR {}", sandbox::reposition(&text.to_string_lossy(), line))
+                    format!(
+                        "ERR {}",
+                        sandbox::reposition(&text.to_string_lossy(), self.purpose, line)
+                    )
                 }
                 None => format!("ERR {}", error.to_string()?),
             },
@@ -149,38 +181,48 @@ impl Machine {
     }
 
     #[cold]
-    fn blame(&self, script: &Script, text: String) -> Error {
-        let digest = script.digest().as_bstr();
+    fn blame(&self, name: &[u8], text: String) -> Error {
+        let (name, chunk) = (name.as_bstr(), sandbox::chunk_name(self.purpose));
         Error::Raised(match self.run.failed_line.get() {
-            Some(line) => format!("{text} script: {digest}, on {}:{line}.", sandbox::SCRIPT_NAME),
+            Some(line) => format!("{text} script: {name}, on {chunk}:{line}."),
             None => text,
         })
     }
 
-    fn compile(&self, code: &[u8]) -> Result<Function, Error> {
+    pub(crate) fn compile(&self, code: &[u8]) -> Result<Function, Error> {
         let compile = || {
             self.lua.set_memory_limit(self.lua.used_memory() + COMPILER_MEMORY)?;
-            let function = sandbox::compile(&self.lua, code, sandbox::SCRIPT_NAME);
+            let function = sandbox::compile(&self.lua, code, sandbox::chunk_name(self.purpose));
             self.lua.set_memory_limit(0)?;
             function
         };
-        compile().map_err(|error| Error::Compile(message(&error)))
+        compile().map_err(|error| match self.purpose {
+            Purpose::Scripts => Error::Compile(message(&error)),
+            _ => Error::CompileLibrary(message(&error)),
+        })
     }
 
     #[cold]
-    fn install(&mut self, script: &Arc<Script>) -> Result<usize, Error> {
-        let function = self.compile(script.code())?;
+    fn install(&mut self, owner: Weak<dyn Any>, value: Value) -> usize {
         if self.slots.len() >= self.next_sweep {
             self.sweep();
         }
         let slot = self.free_slots.pop().unwrap_or(self.slots.len() + 1);
-        self.fill(slot, Value::Function(function));
-        self.slots.insert(Arc::as_ptr(script), (Arc::downgrade(script), slot));
-        Ok(slot)
+        self.fill(slot, value);
+        self.slots.insert(owner.as_ptr().cast(), (owner, slot));
+        slot
+    }
+
+    pub(crate) fn forget_dropped(&mut self) {
+        self.sweep();
+        if !self.free_slots.is_empty() {
+            self.collect_all();
+            self.tidy();
+        }
     }
 
     fn sweep(&mut self) {
-        let dropped = self.slots.extract_if(|_, (script, _)| script.strong_count() == 0);
+        let dropped = self.slots.extract_if(|_, (owner, _)| owner.strong_count() == 0);
         for slot in dropped.map(|(_, (_, slot))| slot).collect::<Vec<_>>() {
             self.fill(slot, Value::Nil);
             self.free_slots.push(slot);
@@ -207,14 +249,14 @@ impl Machine {
     }
 
     #[inline]
-    fn tidy(&mut self) {
+    pub(crate) fn tidy(&mut self) {
         let before = std::mem::replace(&mut self.used, self.lua.used_memory());
         if self.used > before + LARGE_GROWTH {
             self.collect_all();
         }
         let used = self.used;
         if self.reported == 0 || used.abs_diff(self.reported) >= REPORT_STEP {
-            MEMORY_IN_USE.fetch_add(used.wrapping_sub(self.reported), Relaxed);
+            report_heap(self.purpose, self.reported, used);
             self.reported = used;
         }
     }
@@ -222,6 +264,6 @@ impl Machine {
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        MEMORY_IN_USE.fetch_sub(self.reported, Relaxed);
+        report_heap(self.purpose, self.reported, 0);
     }
 }

@@ -1,5 +1,5 @@
 -- Turns Lua's globals into the environment that scripts see, and returns the way into a script.
-local natives = ...
+local natives, is_for_functions = ...
 local checkpoint, is_killed, unwrap = natives.checkpoint, natives.is_killed, natives.unwrap
 local compile, note_line = natives.compile, natives.note_line
 local error, next, select, tonumber, type = error, next, select, tonumber, type
@@ -15,6 +15,10 @@ for name in ([[
   globals[name] = _G[name]
 end
 
+if is_for_functions then
+  redis.replicate_commands, redis.breakpoint, redis.debug = nil, nil, nil
+end
+
 -- Read-only tables. Each is an empty view, so that every assignment reaches `__newindex`.
 
 local READ_ONLY = "Attempt to modify a readonly table"
@@ -28,7 +32,7 @@ local function read_only(content, shown_metatable)
   local metatable = { __index = content, __newindex = refuse, __metatable = shown_metatable or false }
   local view = setmetatable({}, metatable)
   contents[view] = content
-  return view
+  return view, metatable
 end
 
 function globals.rawset(t, ...)
@@ -178,16 +182,23 @@ for name, value in pairs(globals) do
 end
 getmetatable("").__metatable = read_only({ __index = globals.string })
 
-setmetatable(globals, {
+local strict = {
   __index = function(_, name)
     if type(name) ~= "string" and type(name) ~= "number" then
       error("Second argument to luaProtectedTableError must be a string or number", 2)
     end
     error("Script attempted to access nonexistent global variable '" .. name .. "'", 2)
   end,
-})
-local environment = read_only(globals, read_only({}))
+}
+local environment, environment_metatable = read_only(setmetatable(globals, strict), (read_only({})))
 globals._G = environment
+
+-- A library's top level sees only these.
+local for_loading = { register_function = natives.register_function }
+for name in ("log LOG_DEBUG LOG_VERBOSE LOG_NOTICE LOG_WARNING REDIS_VERSION REDIS_VERSION_NUM"):gmatch("%S+") do
+  for_loading[name] = redis[name]
+end
+local loading_globals = setmetatable({ redis = (read_only(setmetatable(for_loading, strict))) }, strict)
 
 local functions = {}
 
@@ -201,9 +212,32 @@ local function bind(keys, arguments)
 end
 
 -- Without keys and arguments, the last run's tables have been filled again.
-local function enter(slot, keys, arguments)
+local function enter(slot, _, keys, arguments)
   if keys then bind(keys, arguments) end
   return xpcall(functions[slot], on_error)
 end
 
-return environment, bind, enter, functions
+-- A function takes the two tables as arguments, which Lua 5.1's `xpcall` cannot pass on.
+if is_for_functions then
+  local slot, index, keys, arguments
+
+  local function invoke()
+    return functions[slot][index](keys, arguments)
+  end
+
+  function bind(new_keys, new_arguments)
+    keys, arguments = new_keys, new_arguments
+  end
+
+  function enter(new_slot, new_index, new_keys, new_arguments)
+    slot, index = new_slot, new_index
+    if new_keys then keys, arguments = new_keys, new_arguments end
+    return xpcall(invoke, on_error)
+  end
+end
+
+local function load_library(top_level)
+  return xpcall(top_level, on_error)
+end
+
+return environment, bind, enter, functions, load_library, environment_metatable, loading_globals

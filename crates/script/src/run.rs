@@ -8,6 +8,7 @@ use potsherd_resp::Protocol;
 use crate::error::{error_reply, out_of_memory};
 use crate::host::HOST;
 use crate::libraries::JsonOptions;
+use crate::registration::Registration;
 
 /// How deeply tables may nest in a reply or in a codec.
 pub(crate) const MAX_DEPTH: usize = 1000;
@@ -25,6 +26,8 @@ pub(crate) struct Run {
     pub(crate) random: Cell<Option<u64>>,
     /// Where the error that ended the script was raised.
     pub(crate) failed_line: Cell<Option<usize>>,
+    /// Present while a library's top level runs.
+    pub(crate) registration: Cell<Option<Registration>>,
     is_killed: Cell<bool>,
     work: Cell<usize>,
     /// The most that a buffer outside Lua's heap may hold.

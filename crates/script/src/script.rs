@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use mlua::Value;
 use potsherd_resp::Reply;
 
-use crate::machine::with_machine;
-use crate::proof::{self, CallSite};
+use crate::machine::Entry;
+use crate::pool::{Purpose, with_machine};
+use crate::proof::{self, CallSite, Proved};
 use crate::{Error, Flags, Host, shebang};
 
 /// A SHA-1 in lower-case hexadecimal.
@@ -17,8 +19,7 @@ pub struct Script {
     code_start: usize,
     digest: Digest,
     flags: Option<Flags>,
-    stays_on_declared_keys: bool,
-    pub(crate) leaves_inputs_unchanged: bool,
+    proved: Proved,
 }
 
 /// The inputs of one run.
@@ -33,14 +34,14 @@ impl Script {
     /// `is_confined` says whether a command, called in some way, needs only declared keys.
     pub fn compile(body: &[u8], is_confined: fn(&CallSite) -> bool) -> Result<Arc<Self>, Error> {
         let (flags, code_start) = shebang::parse(body)?;
-        let bytecode = with_machine(|machine| machine.bytecode(&body[code_start..]))?;
+        let bytecode =
+            with_machine(Purpose::Scripts, |machine| machine.bytecode(&body[code_start..]))?;
         Ok(Arc::new(Self {
             body: body.into(),
             code_start,
             digest: digest_of(body),
             flags,
-            stays_on_declared_keys: proof::stays_on_declared_keys(&bytecode, is_confined),
-            leaves_inputs_unchanged: proof::leaves_inputs_unchanged(&bytecode),
+            proved: proof::prove_script(&bytecode, is_confined),
         }))
     }
 
@@ -59,7 +60,7 @@ impl Script {
 
     /// Whether it is proved to touch no key but those in `KEYS`, whatever its inputs.
     pub fn stays_on_declared_keys(&self) -> bool {
-        self.stays_on_declared_keys
+        self.proved.stays_on_declared_keys
     }
 
     /// Runs it, and writes what it returns. After an error, part of a reply may have been written.
@@ -69,11 +70,12 @@ impl Script {
         host: &mut dyn Host,
         reply: &mut Reply,
     ) -> Result<(), Error> {
-        with_machine(|machine| machine.run(self, invocation, host, reply))
-    }
-
-    pub(crate) fn code(&self) -> &[u8] {
-        &self.body[self.code_start..]
+        with_machine(Purpose::Scripts, |machine| {
+            let code = &self.body[self.code_start..];
+            let slot = machine.slot_for(self, |it| it.compile(code).map(Value::Function))?;
+            let entry = Entry { slot, index: 0, name: &self.digest, proved: self.proved };
+            machine.run(entry, invocation, host, reply)
+        })
     }
 }
 

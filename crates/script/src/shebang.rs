@@ -21,8 +21,11 @@ impl Flags {
 
     /// The flag that a script spells this way.
     pub fn named(name: &str) -> Option<Self> {
-        let spelling = |constant: &str| constant.to_ascii_lowercase().replace('_', "-");
-        Self::all().iter_names().find(|(known, _)| spelling(known) == name).map(|(_, flag)| flag)
+        Self::all().iter().find(|flag| flag.spellings().eq([name]))
+    }
+
+    pub fn spellings(self) -> impl Iterator<Item = String> {
+        self.iter_names().map(|(constant, _)| constant.to_ascii_lowercase().replace('_', "-"))
     }
 }
 

@@ -56,7 +56,7 @@ impl Saver {
                     return outcome;
                 }
                 let now = server.host.now().as_millis() as u64;
-                if server.long_runs.is_busy(now, server.settings().busy_reply_threshold)
+                if server.long_runs.refusal(now, server.settings().busy_reply_threshold).is_some()
                     && server.long_runs.kill().is_err()
                 {
                     self.file.remove_unfinished();

@@ -21,7 +21,7 @@ mod transactions;
 pub(crate) use client::describe as describe_client;
 pub use pause::Pause;
 pub(crate) use scripting::ScriptCache;
-pub use scripting::{LongRuns, Overseer, Source};
+pub use scripting::{Catalog, Libraries, LongRuns, Overseer, Source};
 pub(crate) use server::Reading;
 pub use server::{Page, as_metrics};
 pub(crate) use server::{REDIS_VERSION, SlowLog};
@@ -61,7 +61,11 @@ pub(crate) const FAMILIES: &[Family] = &[
         categories: Categories::TRANSACTION,
         files: &[transactions::COMMANDS],
     },
-    Family { group: "scripting", categories: Categories::SCRIPTING, files: &[scripting::COMMANDS] },
+    Family {
+        group: "scripting",
+        categories: Categories::SCRIPTING,
+        files: &[scripting::COMMANDS, scripting::functions::COMMANDS],
+    },
     Family { group: "pubsub", categories: Categories::empty(), files: &[pubsub::COMMANDS] },
     Family { group: "cluster", categories: Categories::empty(), files: &[cluster::COMMANDS] },
     Family { group: "server", categories: Categories::empty(), files: server::FILES },

@@ -109,6 +109,7 @@ impl Context<'_> {
         aux.add("used-mem", used);
         self.server.cluster.iter().for_each(|cluster| cluster.sign(&mut aux));
         self.add_bookmark(&mut aux);
+        aux.libraries = self.server.functions.sources();
         aux
     }
 }

@@ -30,6 +30,7 @@ pub(crate) struct Handshake {
     pub(crate) guards_itself: bool,
     pub(crate) wants_snapshot_only: bool,
     pub(crate) wants_no_keys: bool,
+    pub(crate) wants_no_functions: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

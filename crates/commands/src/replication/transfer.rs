@@ -23,17 +23,28 @@ pub struct Transfer {
     pub replica: String,
     /// Whether the snapshot may end in a mark. Otherwise its length must come first.
     pub takes_mark: bool,
-    /// Whether an empty snapshot will do.
     pub wants_no_keys: bool,
+    /// Set only together with that.
+    pub wants_no_functions: bool,
     pipe: Sender<Piece>,
 }
 
 impl Transfer {
     pub(super) fn new(replica: &Replica) -> (Self, Pipe) {
-        let Handshake { takes_mark, wants_no_keys, .. } = replica.handshake;
+        let Handshake { takes_mark, wants_no_keys, wants_no_functions, .. } = replica.handshake;
         let id = replica.client.address.id;
         let (pipe, outlet) = bounded(PIECES_AHEAD);
-        (Self { id, replica: replica.name(), takes_mark, wants_no_keys, pipe }, outlet)
+        (
+            Self {
+                id,
+                replica: replica.name(),
+                takes_mark,
+                wants_no_keys,
+                wants_no_functions,
+                pipe,
+            },
+            outlet,
+        )
     }
 
     pub fn id(&self) -> u64 {

@@ -12,7 +12,7 @@ use super::roster::Roster;
 use super::{Client, Counter, Counters, Host, Peer};
 use crate::acl::Acl;
 use crate::families::SlowLog;
-use crate::families::{LongRuns, ScriptCache};
+use crate::families::{Catalog, LongRuns, ScriptCache};
 use crate::{ClientAddress, Command, Placement, Replication};
 
 /// The counters whose rates INFO reports, over about this many milliseconds.
@@ -36,6 +36,7 @@ pub struct Server {
     pub spanning_waiters: CachePadded<AtomicUsize>,
     pub acl: Acl,
     pub(crate) scripts: ScriptCache,
+    pub functions: Catalog,
     pub long_runs: LongRuns,
     pub replication: Replication,
     pub(crate) channels: Channels,
@@ -78,6 +79,7 @@ impl Server {
             slow_log: Mutex::default(),
             acl: Acl::new(&settings),
             scripts: ScriptCache::new(),
+            functions: Catalog::new(),
             long_runs: LongRuns::default(),
             replication: Replication::new(&settings),
             settings: Mutex::new(Arc::new(settings)),

@@ -21,6 +21,7 @@ use slab::Slab;
 
 pub use chores::Chore;
 pub(crate) use errands::Errand;
+pub(crate) use scripts::Task;
 pub(crate) use worker::Worker;
 
 use crate::Engine;
@@ -258,6 +259,8 @@ impl<'e> Core<'e> {
                 Notice::Done(part) => self.part_returned(part),
                 Notice::Loan { round, shard, stamp } => self.shard_arrived(round, shard, stamp),
                 Notice::Errand(shards, errand) => self.start_errand(shards, errand),
+                Notice::Delegated(task, now) => self.run_task(*task, now),
+                Notice::Concluded(task) => self.end_loan(*task),
                 Notice::Passage(round, commands) => self.publish_passage(*round, &commands),
                 Notice::Mail(mail) => mail.into_iter().for_each(|mail| self.deliver_mail(mail)),
             }

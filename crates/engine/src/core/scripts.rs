@@ -2,12 +2,15 @@
 //!
 //! The coroutine owns the part and its shards, as a loan does. Nearly always it finishes at once.
 //! If it pauses, the core goes on serving its connections, and resumes it once a turn.
+//!
+//! A Lua machine cannot leave its thread. So a loan that may call a function with state of its own
+//! is sent to one core, whose machine has that state.
 
 use std::sync::Arc;
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
-use potsherd_commands::{Overseer, Route, Session};
+use potsherd_commands::{Command, Overseer, Route, STACK_BYTES, Session};
 use potsherd_keyspace::Shard;
 use slab::Slab;
 
@@ -18,18 +21,30 @@ use crate::connection::Connection;
 use crate::round::{Part, Requests};
 use crate::router::{Notice, Stamp, Station};
 
-/// Room for the deepest nesting that a script is allowed. Only the pages that are used cost memory.
-const STACK_BYTES: usize = 16 << 20;
+const HOME_CORE: usize = 0;
 
 type Running = Coroutine<(), (), Task, DefaultStack>;
 
-struct Task {
+pub(crate) struct Task {
     #[expect(clippy::vec_box, reason = "shards travel between cores in their boxes")]
     shards: Vec<Box<Shard>>,
     requests: Arc<Requests>,
     part: Box<Part>,
     /// For a loan: the sessions that its jobs need, by slot.
     sessions: Option<Vec<(usize, Session)>>,
+}
+
+impl Task {
+    /// Only a loan of every shard can, and no library changes under it but by its own commands.
+    fn may_use_state(&self, engine: &Engine) -> bool {
+        let transactions = self.sessions.iter().flatten().flat_map(|(_, it)| &it.transaction);
+        let queued = transactions.flat_map(|it| &it.commands).map(|(command, _)| *command);
+        let mut commands = self.part.jobs.iter().map(|job| job.command).chain(queued);
+        self.shards.len() == engine.server.placement.shards
+            && commands.clone().any(Command::calls_function)
+            && (engine.server.functions.has_stateful_functions()
+                || commands.any(Command::changes_functions))
+    }
 }
 
 #[derive(Default)]
@@ -132,7 +147,7 @@ impl Core<'_> {
         let round = &mut self.in_flight[id];
         let requests = round.shared.clone().expect("the round was published");
         let mut part = round.parts[0].take().expect("a loan's jobs are in its first part");
-        part.round = id;
+        (part.core, part.round) = (self.worker.index, id);
         let mut shards = std::mem::take(&mut round.borrowed);
         shards.sort_unstable_by_key(|shard| shard.index());
         let mut sessions = Vec::new();
@@ -143,6 +158,13 @@ impl Core<'_> {
             }
         }
         let task = Task { shards, requests, part, sessions: Some(sessions) };
+        if self.worker.index != HOME_CORE && task.may_use_state(self.worker.engine) {
+            return self.worker.engine.router.send(HOME_CORE, Notice::Delegated(task.into(), now));
+        }
+        self.run_task(task, now);
+    }
+
+    pub(super) fn run_task(&mut self, task: Task, now: Stamp) {
         if let Some(task) = self.worker.start(task, now) {
             self.conclude(task);
         }
@@ -159,8 +181,15 @@ impl Core<'_> {
     fn conclude(&mut self, mut task: Task) {
         let indexes: Vec<_> = task.shards.iter().map(|shard| shard.index()).collect();
         self.worker.give_back(&mut task.shards, &indexes);
-        let Some(sessions) = task.sessions else { return self.worker.return_part(task) };
-        for (slot, session) in sessions {
+        match task.part.core {
+            _ if task.sessions.is_none() => self.worker.return_part(task),
+            origin if origin == self.worker.index => self.end_loan(task),
+            origin => self.worker.engine.router.send(origin, Notice::Concluded(task.into())),
+        }
+    }
+
+    pub(super) fn end_loan(&mut self, task: Task) {
+        for (slot, session) in task.sessions.into_iter().flatten() {
             self.connections[slot].session.take_back(session);
         }
         let id = task.part.round;

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
-use potsherd_commands::{Args, Command, Error, Flags, Route, Source};
+use potsherd_commands::{Args, Command, Flags, Route, Source};
 
 use super::{Flow, Planner, Request, Stop};
 
@@ -52,11 +52,11 @@ impl Planner<'_, '_> {
     ) -> ControlFlow<Stop, bool> {
         let server = &self.worker.engine.server;
         let threshold = self.worker.settings.busy_reply_threshold;
-        let is_busy = server.long_runs.is_busy(self.worker.now.millis(), threshold);
-        if is_busy && !command.flags.contains(Flags::ALLOW_BUSY) {
+        let refusal = server.long_runs.refusal(self.worker.now.millis(), threshold);
+        if let Some(busy) = refusal.filter(|_| !command.flags.contains(Flags::ALLOW_BUSY)) {
             match command.route {
-                Route::Exec => self.refuse_exec(Error::Busy),
-                _ => self.refuse(Error::Busy),
+                Route::Exec => self.refuse_exec(busy),
+                _ => self.refuse(busy),
             }
             return Continue(false);
         }

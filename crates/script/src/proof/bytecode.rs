@@ -5,6 +5,10 @@ const HEADER_LEN: usize = 12;
 pub(super) const FIRST_CONSTANT: usize = 256;
 
 pub(super) struct Prototype<'a> {
+    /// Where its definition starts and ends.
+    pub(super) lines: [usize; 2],
+    pub(super) parameters: usize,
+    pub(super) is_variadic: bool,
     pub(super) registers: usize,
     pub(super) upvalues: usize,
     pub(super) code: Vec<Instruction>,
@@ -122,15 +126,25 @@ struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
     fn prototype(&mut self) -> Option<Prototype<'a>> {
-        let (_source, _lines) = (self.string()?, self.bytes::<8>()?);
-        let [upvalues, _parameters, _is_variadic, registers] = self.bytes()?.map(usize::from);
+        let _source = self.string()?;
+        let lines = [self.bytes()?, self.bytes()?].map(|line| u32::from_ne_bytes(line) as usize);
+        let [upvalues, parameters, varargs, registers] = self.bytes()?.map(usize::from);
         let code = self.list(|reader| reader.bytes().map(u32::from_ne_bytes).map(Instruction))?;
         let constants = self.list(Self::constant)?;
         let children = self.list(Self::prototype)?;
         let _line_numbers = self.list(Self::bytes::<4>)?;
         let _locals = self.list(|reader| reader.string().and_then(|_| reader.bytes::<8>()))?;
         let _upvalue_names = self.list(Self::string)?;
-        Some(Prototype { registers, upvalues, code, constants, children })
+        Some(Prototype {
+            lines,
+            parameters,
+            is_variadic: varargs != 0,
+            registers,
+            upvalues,
+            code,
+            constants,
+            children,
+        })
     }
 
     fn constant(&mut self) -> Option<Option<&'a [u8]>> {

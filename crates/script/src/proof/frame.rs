@@ -15,20 +15,26 @@ pub(super) enum Fact<'a> {
     /// What they return first when given `KEYS`.
     KeyIterator,
     Unpack,
+    /// At a library's top level: a string, number or boolean.
+    Scalar,
+    /// At a library's top level: a closure of the function with this index.
+    Closure(usize),
     /// The table `KEYS`.
     Keys,
     /// The table `redis`.
     Redis,
     /// `redis.call` or `redis.pcall`.
     Call,
-    /// One of the three above, or something else, depending on the path taken.
+    /// A `Closure`, as the library's functions see it. Each call of it is followed.
+    Helper(usize),
+    /// One of the four above, or something else, depending on the path taken.
     Ambiguous,
 }
 
 impl Fact<'_> {
     /// Whether the value must never go where the proof cannot follow it.
     pub(super) fn is_guarded(self) -> bool {
-        matches!(self, Self::Keys | Self::Redis | Self::Call | Self::Ambiguous)
+        matches!(self, Self::Keys | Self::Redis | Self::Call | Self::Helper(_) | Self::Ambiguous)
     }
 
     /// Lets the value go out of sight, unless it is guarded.

@@ -8,13 +8,20 @@
 
 mod bytecode;
 mod frame;
+mod library;
+
+use std::cell::Cell;
 
 use self::bytecode::{FIRST_CONSTANT, Instruction, Operation, Prototype};
 use self::frame::{Fact, Frame, NO_RESULTS};
+use self::library::Definition;
+pub(crate) use self::library::Survey;
 
 /// The most instructions that the pass visits, which bounds its time and memory.
 const MAX_STEPS: usize = 20_000;
 const MAX_BYTECODE: usize = 64 << 10;
+/// How deep a chain of calls among a library's functions is followed.
+const MAX_CALL_DEPTH: usize = 8;
 
 /// What is known of one argument of `redis.call`, the command's name included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,36 +39,65 @@ pub struct CallSite<'a> {
     pub repeated: Option<Argument<'a>>,
 }
 
+/// What has been proved of a script, or of a library's function.
+#[derive(Clone, Copy, Default)]
+pub struct Proved {
+    /// It touches no key but the declared ones, whatever its inputs.
+    pub stays_on_declared_keys: bool,
+    /// It neither uses nor leaves anything in Lua that another run could change.
+    pub is_stateless: bool,
+    /// It neither changes nor keeps the tables of its keys and arguments.
+    pub(crate) leaves_inputs_unchanged: bool,
+}
+
 #[derive(Clone, Copy)]
-struct Rules {
+struct Rules<'p, 'a> {
     /// The globals that are followed as `KEYS` is.
     lists: &'static [&'static [u8]],
     is_confined: fn(&CallSite) -> bool,
+    /// How many are left.
+    steps: &'p Cell<usize>,
+    is_top_of_library: bool,
+    helpers: &'p [Definition<'p, 'a>],
+    call_depth: usize,
 }
 
-pub(crate) fn stays_on_declared_keys(dump: &[u8], is_confined: fn(&CallSite) -> bool) -> bool {
-    prove(dump, Rules { lists: &[b"KEYS"], is_confined })
-}
-
-/// Whether the script neither changes nor keeps the tables `KEYS` and `ARGV`.
-pub(crate) fn leaves_inputs_unchanged(dump: &[u8]) -> bool {
-    prove(dump, Rules { lists: &[b"KEYS", b"ARGV"], is_confined: |_| true })
-}
-
-fn prove(dump: &[u8], rules: Rules) -> bool {
-    if dump.len() > MAX_BYTECODE {
-        return false;
+impl<'p> Rules<'p, '_> {
+    fn new(steps: &'p Cell<usize>, is_confined: fn(&CallSite) -> bool) -> Self {
+        Self {
+            lists: &[],
+            is_confined,
+            steps,
+            is_top_of_library: false,
+            helpers: &[],
+            call_depth: 0,
+        }
     }
-    let mut steps = MAX_STEPS;
-    let check = |main| Pass::check(&main, &[], rules, &mut steps);
-    bytecode::parse(dump).and_then(check).is_some()
+
+    fn spend(&self, steps: usize) -> Option<()> {
+        self.steps.get().checked_sub(steps).map(|left| self.steps.set(left))
+    }
+}
+
+pub(crate) fn prove_script(dump: &[u8], is_confined: fn(&CallSite) -> bool) -> Proved {
+    let main = (dump.len() <= MAX_BYTECODE).then(|| bytecode::parse(dump)).flatten();
+    let holds = |lists, is_confined| {
+        let steps = Cell::new(MAX_STEPS);
+        let rules = Rules { lists, ..Rules::new(&steps, is_confined) };
+        main.as_ref().and_then(|main| Pass::check(main, &[], &[], rules)).is_some()
+    };
+    Proved {
+        stays_on_declared_keys: holds(&[b"KEYS"], is_confined),
+        is_stateless: true,
+        leaves_inputs_unchanged: holds(&[b"KEYS", b"ARGV"], |_| true),
+    }
 }
 
 /// The pass over one function. Its methods return `None` when the proof fails.
 struct Pass<'p, 'a> {
     function: &'p Prototype<'a>,
     upvalues: &'p [Fact<'a>],
-    rules: Rules,
+    rules: Rules<'p, 'a>,
     /// By instruction, once it has been reached.
     frames: Vec<Option<Frame<'a>>>,
     pending: Vec<usize>,
@@ -70,30 +106,58 @@ struct Pass<'p, 'a> {
 impl<'p, 'a> Pass<'p, 'a> {
     fn check(
         function: &'p Prototype<'a>,
+        arguments: &[Fact<'a>],
         upvalues: &'p [Fact<'a>],
-        rules: Rules,
-        steps: &mut usize,
+        rules: Rules<'p, 'a>,
     ) -> Option<()> {
-        *steps = steps.checked_sub(function.code.len())?;
+        let pass = Self::run(function, arguments, upvalues, rules)?;
+        for (pc, child, _) in closures(function).filter(|(pc, ..)| pass.frames[*pc].is_some()) {
+            Pass::check(child, &[], &pass.captured_at(pc)?, rules)?;
+        }
+        Some(())
+    }
+
+    /// Follows the function itself, but not those that it defines.
+    fn run(
+        function: &'p Prototype<'a>,
+        arguments: &[Fact<'a>],
+        upvalues: &'p [Fact<'a>],
+        rules: Rules<'p, 'a>,
+    ) -> Option<Self> {
+        rules.spend(function.code.len())?;
         let frames = vec![None; function.code.len()];
         let mut pass = Self { function, upvalues, rules, frames, pending: Vec::new() };
         // One spare register takes the start of an empty list of results.
-        pass.reach(0, Frame::new(function.registers + 1))?;
+        let mut first = Frame::new(function.registers + 1);
+        for (index, argument) in arguments.iter().enumerate() {
+            match index < function.parameters {
+                true => first.set(index, *argument)?,
+                false if function.is_variadic => argument.escape()?,
+                false => {}
+            }
+        }
+        pass.reach(0, first)?;
         while let Some(pc) = pass.pending.pop() {
-            *steps = steps.checked_sub(1)?;
+            rules.spend(1)?;
             pass.step(pc)?;
         }
-        for (pc, child, captures) in closures(function) {
-            let Some(mut frame) = pass.frames[pc].clone() else { continue };
-            pass.close_over(&mut frame, pc)?;
-            let fact_of = |capture: &Instruction| match capture.operation()? {
-                Operation::Move => frame.get(capture.b()),
-                _ => upvalues.get(capture.b()).copied(),
-            };
-            let facts: Vec<_> = captures.iter().map(fact_of).collect::<Option<_>>()?;
-            Pass::check(child, &facts, rules, steps)?;
-        }
-        Some(())
+        Some(pass)
+    }
+
+    /// What is known of the upvalues of the closure that is made at `pc`.
+    fn captured_at(&self, pc: usize) -> Option<Vec<Fact<'a>>> {
+        let mut frame = self.frames[pc].clone()?;
+        self.close_over(&mut frame, pc)?;
+        let fact_of = |capture: &Instruction| match capture.operation()? {
+            Operation::Move => frame.get(capture.b()),
+            _ => self.upvalues.get(capture.b()).copied(),
+        };
+        closure_at(self.function, pc)?.1.iter().map(fact_of).collect()
+    }
+
+    /// Elsewhere, to know more of a value would only pin its register for no gain.
+    fn at_top(&self, fact: Fact<'a>) -> Fact<'a> {
+        if self.rules.is_top_of_library { fact } else { Fact::Unknown }
     }
 
     fn reach(&mut self, pc: usize, frame: Frame<'a>) -> Option<()> {
@@ -115,7 +179,7 @@ impl<'p, 'a> Pass<'p, 'a> {
             Move => frame.set(a, frame.get(b)?)?,
             LoadConstant => frame.set(a, self.constant(instruction.wide())?)?,
             LoadBoolean => {
-                frame.forget([a])?;
+                frame.set(a, self.at_top(Fact::Scalar))?;
                 next += usize::from(c != 0);
             }
             LoadNil => frame.forget(a..=b)?,
@@ -132,9 +196,10 @@ impl<'p, 'a> Pass<'p, 'a> {
                 self.escape_operands(&frame, [b, c])?;
                 frame.forget([a, a + 1])?;
             }
+            // A library cannot give anything a metatable as it loads.
             Arithmetic => {
                 self.escape_operands(&frame, [b, c])?;
-                frame.forget([a])?;
+                frame.set(a, self.at_top(Fact::Scalar))?;
             }
             Negate => {
                 frame.escape([b])?;
@@ -142,7 +207,8 @@ impl<'p, 'a> Pass<'p, 'a> {
             }
             Concatenate => {
                 frame.escape(b..=c)?;
-                frame.forget((b..=c).chain([a]))?;
+                frame.forget(b..=c)?;
+                frame.set(a, self.at_top(Fact::Scalar))?;
             }
             Jump => next = instruction.target(pc),
             Compare => {
@@ -200,6 +266,13 @@ impl<'p, 'a> Pass<'p, 'a> {
                 (self.rules.is_confined)(&site).then_some(())?;
                 give_results(frame, at, results, Fact::Unknown)
             }
+            Fact::Helper(index) if self.rules.call_depth < MAX_CALL_DEPTH => {
+                let Definition { function, upvalues } = self.rules.helpers.get(index)?;
+                let given: Option<Vec<_>> = (at + 1..end).map(|it| frame.get(it)).collect();
+                let rules = Rules { call_depth: self.rules.call_depth + 1, ..self.rules };
+                Pass::check(function, &given?, upvalues.as_ref()?, rules)?;
+                give_results(frame, at, results, Fact::Unknown)
+            }
             Fact::Unpack if is_on_keys => {
                 frame.escape(at + 2..end)?;
                 give_results(frame, at, results, Fact::Key)
@@ -219,7 +292,8 @@ impl<'p, 'a> Pass<'p, 'a> {
     /// Makes the closure at `pc`, and returns how many words after it describe its upvalues.
     fn close_over(&self, frame: &mut Frame<'a>, pc: usize) -> Option<usize> {
         let (child, captures) = closure_at(self.function, pc)?;
-        frame.forget([self.function.code[pc].a()])?;
+        let instruction = self.function.code[pc];
+        frame.set(instruction.a(), self.at_top(Fact::Closure(instruction.wide())))?;
         for (upvalue, capture) in captures.iter().enumerate() {
             if capture.operation()? == Operation::Move {
                 frame.capture(capture.b(), writes_upvalue(child, upvalue))?;
@@ -229,7 +303,7 @@ impl<'p, 'a> Pass<'p, 'a> {
     }
 
     fn constant(&self, index: usize) -> Option<Fact<'a>> {
-        Some(self.function.constants.get(index)?.map_or(Fact::Unknown, Fact::Literal))
+        Some(self.function.constants.get(index)?.map_or(self.at_top(Fact::Scalar), Fact::Literal))
     }
 
     fn operand(&self, frame: &Frame<'a>, operand: usize) -> Option<Fact<'a>> {
@@ -242,7 +316,7 @@ impl<'p, 'a> Pass<'p, 'a> {
     }
 }
 
-fn global(name: Fact<'_>, rules: Rules) -> Option<Fact<'_>> {
+fn global<'a>(name: Fact<'a>, rules: Rules) -> Option<Fact<'a>> {
     match name {
         Fact::Literal(b"_G" | b"load" | b"loadstring") => None,
         Fact::Literal(name) if rules.lists.contains(&name) => Some(Fact::Keys),

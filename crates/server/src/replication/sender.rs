@@ -15,8 +15,13 @@ const PIECE: usize = 128 << 10;
 pub(super) fn send(engine: &Engine, transfer: Transfer) {
     let (id, replica, start) = (transfer.id(), transfer.replica.clone(), Instant::now());
     let is_there = || engine.act(|cx| cx.rouse_replica(id));
+    let mut without_keys = Aux::default();
     let snapshot = if transfer.wants_no_keys {
-        engine.with_all_shards(move |cx| cx.cut_for_replica(id));
+        let libraries = engine.with_all_shards(move |cx| {
+            cx.cut_for_replica(id);
+            cx.server.functions.sources()
+        });
+        without_keys.libraries = if transfer.wants_no_functions { Vec::new() } else { libraries };
         None
     } else {
         let cut = move |cx: &mut Context| {
@@ -28,7 +33,7 @@ pub(super) fn send(engine: &Engine, transfer: Transfer) {
     };
     let body = |sink: &mut dyn Write| match snapshot {
         Some(snapshot) => snapshot.write_to(sink),
-        None => Ok(FileWriter::new(sink, false, &Aux::default())?.finish()?),
+        None => Ok(FileWriter::new(sink, false, &without_keys)?.finish()?),
     };
     match frame(body, Pieces { engine, transfer, piece: Vec::new() }) {
         Ok(()) => info!(replica, millis = start.elapsed().as_millis(), "sent a snapshot"),

@@ -7,6 +7,7 @@ mod acl;
 mod cluster;
 mod command_table;
 mod events;
+mod functions;
 mod grammar;
 mod hashes_and_sets;
 mod lists_and_sorted_sets;

@@ -55,18 +55,6 @@ fn we_load_what_others_write() {
     }
 }
 
-#[test]
-fn a_stream_or_a_function_from_redis_is_named_and_refused() {
-    let library = r##"FUNCTION LOAD "#!lua name=l\nredis.register_function('f', function() end)""##;
-    for (command, cause) in [("XADD log * a b", "a stream"), (library, "functions")] {
-        let folder = Folder::new();
-        let (_redis, mut client) = folder.start(Server::builder("redis-server"), "");
-        client.load([command.into(), "SAVE".into()]);
-        let refusal = folder.using(SETUPS[0].builder(), "").start().unwrap_err().to_string();
-        assert!(refusal.contains(cause), "{refusal}");
-    }
-}
-
 fn copy_by_payloads(from: &mut Client, to: &mut Client) {
     for db in ["SELECT 9", "SELECT 0"] {
         assert_eq!([from.run(db), to.run(db)], [Value::ok(), Value::ok()]);

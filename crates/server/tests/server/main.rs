@@ -15,6 +15,7 @@ mod diagnostics;
 mod draining;
 mod eviction;
 mod expiry;
+mod functions;
 mod hashes_and_sets;
 mod info;
 mod lifecycle;

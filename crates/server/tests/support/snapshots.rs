@@ -159,3 +159,21 @@ pub(crate) fn check_contents(client: &mut Client, expected: &BTreeMap<String, St
         assert_eq!(actual.get(name), expected.get(name), "{name}");
     }
 }
+
+/// Commands that load two libraries.
+pub(crate) fn libraries() -> [String; 2] {
+    [
+        r##"FUNCTION LOAD "#!lua name=counters\nredis.register_function('bump', function(keys) return redis.call('incr', keys[1]) end)""##,
+        r##"FUNCTION LOAD "#!lua name=texts\nlocal words = {'<300*a>'}\nredis.register_function{function_name='size', description='Of a word', flags={'no-writes'}, callback=function() return #words[1] end}""##,
+    ]
+    .map(String::from)
+}
+
+/// Checks that the server has those, and no others.
+#[track_caller]
+pub(crate) fn check_libraries(client: &mut Client) {
+    client.check("FUNCTION STATS", r#"[<*>["libraries_count", 2, "functions_count", 2]]]"#);
+    client.check("FUNCTION LIST LIBRARYNAME c* WITHCODE", "[<*>bump<*>incr<*>]");
+    client.check("FUNCTION LIST LIBRARYNAME texts", "[<*>Of a word<*>no-writes<*>]");
+    client.check("FCALL_RO size 0", "300");
+}

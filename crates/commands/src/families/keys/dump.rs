@@ -58,11 +58,11 @@ fn restore(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
             Some(deadline.ok_or(Error::InvalidExpiry("restore"))? as u64)
         }
     };
-    let payload = Payload::open(args.at(2)).map_err(refusal_for)?;
+    let payload = Payload::open(args.at(2)).map_err(Error::of_payload)?;
     let mut parcel = Parcel::default();
     let kind = payload.kind();
     parcel.begin(key, Label { db: cx.db, kind, deadline, usage, is_continued: false });
-    decode(cx, &payload, &mut parcel).map_err(refusal_for)?;
+    decode(cx, &payload, &mut parcel).map_err(Error::of_payload)?;
 
     let mut place = cx.write(key);
     if deadline.is_some_and(|deadline| place.has_passed(deadline)) {
@@ -75,15 +75,12 @@ fn restore(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-/// Compression lets a payload stand for nearly ninety times its size, so that has a limit.
 fn decode(
     cx: &Context,
     payload: &Payload,
     parcel: &mut Parcel,
 ) -> std::result::Result<(), rdb::Error> {
-    let most = Some(cx.settings.maxmemory).filter(|limit| *limit > 0).unwrap_or(u64::MAX);
-    let limit = most.min(cx.settings.client_query_buffer_limit) as usize;
-    let mut is_empty = true;
+    let (limit, mut is_empty) = (cx.payload_limit(), true);
     payload.read(limit, |item| {
         parcel.push(item);
         is_empty = false;
@@ -93,14 +90,24 @@ fn decode(
     if is_empty { Err(rdb::Error::Truncated) } else { parcel.check() }
 }
 
-fn refusal_for(error: rdb::Error) -> Error {
-    match error {
-        rdb::Error::Checksum | rdb::Error::Version(_) | rdb::Error::NotRdb => {
-            Error::Plain("DUMP payload version or checksum are wrong")
+impl Context<'_> {
+    /// Compression lets a payload stand for nearly ninety times its size, so that has a limit.
+    pub(crate) fn payload_limit(&self) -> usize {
+        let most = Some(self.settings.maxmemory).filter(|limit| *limit > 0).unwrap_or(u64::MAX);
+        most.min(self.settings.client_query_buffer_limit) as usize
+    }
+}
+
+impl Error {
+    pub(crate) fn of_payload(error: rdb::Error) -> Self {
+        match error {
+            rdb::Error::Checksum | rdb::Error::Version(_) | rdb::Error::NotRdb => {
+                Error::Plain("DUMP payload version or checksum are wrong")
+            }
+            rdb::Error::Unsupported(_) | rdb::Error::TooLong { .. } => {
+                Error::Worded(format!("Bad data format: {error}"))
+            }
+            _ => BAD_DATA,
         }
-        rdb::Error::Unsupported(_) | rdb::Error::TooLong { .. } => {
-            Error::Worded(format!("Bad data format: {error}"))
-        }
-        _ => BAD_DATA,
     }
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use potsherd_keyspace::{Db, Shard};
 use potsherd_script::{Host, Request};
 
-use super::long_runs::LongRun;
+use super::Program;
+use super::long_runs::{Call, LongRun};
 use super::slots::SlotRule;
 use crate::prelude::*;
 use crate::{Counter, Table};
@@ -32,6 +33,7 @@ pub(super) fn has_memory(cx: &mut Context) -> bool {
 
 pub(super) struct Calls<'a, 'c> {
     cx: &'a mut Context<'c>,
+    program: Program<'a>,
     /// SELECT in a script does not outlast it.
     callers_db: Db,
     may_write: bool,
@@ -47,10 +49,16 @@ pub(super) struct Calls<'a, 'c> {
 }
 
 impl<'a, 'c> Calls<'a, 'c> {
-    pub(super) fn new(cx: &'a mut Context<'c>, may_write: bool, lacks_memory: bool) -> Self {
+    pub(super) fn new(
+        cx: &'a mut Context<'c>,
+        program: Program<'a>,
+        may_write: bool,
+        lacks_memory: bool,
+    ) -> Self {
         Self {
             callers_db: cx.db,
             cx,
+            program,
             may_write,
             lacks_memory,
             has_written: false,
@@ -112,6 +120,12 @@ impl<'a, 'c> Calls<'a, 'c> {
         if !self.last_error.as_ref().is_some_and(|counted| error.starts_with(counted)) {
             self.cx.counters.count_error(&error.escape_ascii());
         }
+    }
+
+    fn describe_call(&self) -> Option<Call> {
+        let Program::Function(function, args) = self.program else { return None };
+        let words = [args.spelling_of(self.cx.command.name)].into_iter().chain(args.iter());
+        Some(Call { name: function.name.clone(), words: words.map(Vec::from).collect() })
     }
 
     /// The proof has already said so. This keeps a fault in it from ending the process.
@@ -182,8 +196,10 @@ impl Host for Calls<'_, '_> {
         let now = server.host.now();
         let start = *self.slice_start.get_or_insert(now);
         if let Some(overseer) = self.cx.overseer.filter(|_| now.abs_diff(start) >= SLICE) {
-            let begin = || server.long_runs.begin(start, self.cx.shards, self.has_written);
-            self.long_run.get_or_insert_with(begin);
+            if self.long_run.is_none() {
+                let (call, shards) = (self.describe_call(), &*self.cx.shards);
+                self.long_run = Some(server.long_runs.begin(start, call, shards, self.has_written));
+            }
             overseer.pause();
             self.slice_start = Some(server.host.now());
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use potsherd_keyspace::Shard;
 
+use crate::Context;
 use crate::error::{Error, Result};
 
 /// A script writes or is killed, whichever comes first, and never both.
@@ -16,8 +17,22 @@ enum Fate {
     Killed,
 }
 
+/// Each has a KILL of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Runner {
+    Script,
+    Function,
+}
+
+/// An FCALL, as FUNCTION STATS shows it.
+pub(super) struct Call {
+    pub(super) name: String,
+    pub(super) words: Vec<Vec<u8>>,
+}
+
 pub(super) struct LongRun {
     started: Duration,
+    call: Option<Arc<Call>>,
     shards: Vec<usize>,
     fate: OnceLock<Fate>,
 }
@@ -30,6 +45,10 @@ impl LongRun {
 
     pub(super) fn is_killed(&self) -> bool {
         self.fate.get() == Some(&Fate::Killed)
+    }
+
+    fn runner(&self) -> Runner {
+        if self.call.is_some() { Runner::Function } else { Runner::Script }
     }
 
     fn settle(&self, fate: Fate) -> bool {
@@ -53,22 +72,30 @@ impl LongRuns {
         self.runs().iter().any(|run| run.shards.contains(&shard))
     }
 
-    /// Whether one has outlasted `busy-reply-threshold`. One that was killed is about to end.
-    pub fn is_busy(&self, now: u64, threshold: u64) -> bool {
+    /// BUSY, if one has outlasted `busy-reply-threshold`. One that was killed is about to end.
+    pub fn refusal(&self, now: u64, threshold: u64) -> Option<Error> {
         let is_overdue =
             |run: &LongRun| now.saturating_sub(run.started.as_millis() as u64) >= threshold;
-        threshold > 0 && self.runs().iter().any(|run| is_overdue(run) && !run.is_killed())
+        let runs = self.runs();
+        let busy = runs.iter().find(|run| threshold > 0 && is_overdue(run) && !run.is_killed())?;
+        Some(Error::Busy(if busy.runner() == Runner::Script { "SCRIPT" } else { "FUNCTION" }))
+    }
+
+    /// With the time when it started.
+    pub(super) fn oldest_call(&self) -> Option<(Arc<Call>, Duration)> {
+        self.runs().iter().find_map(|run| Some((run.call.clone()?, run.started)))
     }
 
     pub(super) fn begin(
         &self,
         started: Duration,
+        call: Option<Call>,
         shards: &[Box<Shard>],
         has_written: bool,
     ) -> Arc<LongRun> {
         let shards = shards.iter().map(|shard| shard.index()).collect();
         let fate = if has_written { Fate::Wrote.into() } else { OnceLock::new() };
-        let run = Arc::new(LongRun { started, shards, fate });
+        let run = Arc::new(LongRun { started, call: call.map(Arc::new), shards, fate });
         self.edit(|runs| runs.push(run.clone()));
         run
     }
@@ -79,7 +106,10 @@ impl LongRuns {
 
     /// Kills all that have not written.
     pub fn kill(&self) -> Result {
-        let runs = self.runs();
+        Self::kill_among(&self.runs())
+    }
+
+    fn kill_among(runs: &[Arc<LongRun>]) -> Result {
         match runs.iter().filter(|run| run.settle(Fate::Killed)).count() {
             0 if runs.is_empty() => Err(Error::Coded("NOTBUSY No scripts in execution right now.")),
             0 => Err(Error::Coded(
@@ -99,5 +129,21 @@ impl LongRuns {
 
     fn runs(&self) -> MutexGuard<'_, Vec<Arc<LongRun>>> {
         self.runs.lock().expect("a panic ends the process")
+    }
+}
+
+impl Context<'_> {
+    pub(crate) fn check_not_busy(&self) -> Result {
+        let refusal = self.server.long_runs.refusal(self.now, self.settings.busy_reply_threshold);
+        refusal.map_or(Ok(()), Err)
+    }
+
+    pub(super) fn kill_long_runs(&self, runner: Runner) -> Result {
+        let mut runs = self.server.long_runs.runs().clone();
+        runs.retain(|run| run.runner() == runner);
+        if runs.is_empty() {
+            self.check_not_busy()?;
+        }
+        LongRuns::kill_among(&runs)
     }
 }

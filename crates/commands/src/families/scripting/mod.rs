@@ -1,20 +1,25 @@
-//! EVAL and SCRIPT.
+//! EVAL and SCRIPT, and what they share with functions.
 
 mod cache;
 mod calls;
+mod catalog;
+pub(super) mod functions;
 mod long_runs;
 mod route;
 mod slots;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 pub(crate) use cache::ScriptCache;
 pub use calls::Overseer;
+pub use catalog::{Catalog, Libraries};
 pub use long_runs::LongRuns;
-use potsherd_script::{Flags as Shebang, Invocation};
+use potsherd_script::{Flags as Shebang, Function, Invocation, Script};
 
 use self::cache::{Cached, Retention};
 use self::calls::Calls;
+use self::long_runs::Runner;
 use self::slots::SlotRule;
 use super::server::{check_flush_mode, help};
 use crate::Server;
@@ -57,6 +62,8 @@ pub(super) const COMMANDS: &[Command] = &[
     subcommand("script|kill", 2, kill).with(Flags::ALLOW_BUSY)
         .tips(&["request_policy:all_shards", "response_policy:one_succeeded"])
         .doc("2.6.0", "", "Stops the long scripts that have not written."),
+    subcommand("script|debug", 3, debug)
+        .doc("3.2.0", "(YES | SYNC | NO)", "Takes only NO, since there is no Lua debugger."),
     help("script|help"),
 ];
 
@@ -65,6 +72,14 @@ pub(super) const COMMANDS: &[Command] = &[
 pub enum Source {
     Body,
     Digest,
+    Function,
+}
+
+#[derive(Clone, Copy)]
+enum Program<'a> {
+    Script(&'a Arc<Script>),
+    /// With all the arguments of its FCALL.
+    Function(&'a Function, &'a Args<'a>),
 }
 
 impl Source {
@@ -72,6 +87,7 @@ impl Source {
         let flags = match self {
             Self::Body => Shebang::declared_by(text),
             Self::Digest => server.scripts.find(text).and_then(|cached| cached.script().flags()),
+            Self::Function => server.functions.find(text).map(|listed| listed.function.flags),
         };
         flags.is_some_and(|flags| flags.contains(Shebang::NO_WRITES))
     }
@@ -80,7 +96,7 @@ impl Source {
     fn find(self, cx: &Context, text: &[u8]) -> Result<Rc<Cached>> {
         match self {
             Self::Body => cx.server.scripts.load(text, Retention::WhileUsed, cx.counters),
-            Self::Digest => cx.server.scripts.find(text).ok_or(Error::NoScript),
+            _ => cx.server.scripts.find(text).ok_or(Error::NoScript),
         }
     }
 }
@@ -101,20 +117,35 @@ fn eval(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     if source == Source::Digest && args.at(0).len() != size_of::<potsherd_script::Digest>() {
         return Err(Error::NoScript);
     }
-    let (keys, arguments) = split_inputs(args)?;
+    let inputs = split_inputs(args)?;
     let cached = source.find(cx, args.at(0))?;
-    let script = cx.server.scripts.mark_used(&cached);
+    run(cx, Program::Script(cx.server.scripts.mark_used(&cached)), inputs, reply)
+}
 
-    let slots = cx.server.cluster.as_ref().map(|it| SlotRule::new(it, script, keys)).transpose()?;
-    let declares = |flag| script.flags().is_some_and(|flags| flags.contains(flag));
+#[inline]
+fn run<'a>(
+    cx: &mut Context,
+    program: Program,
+    (keys, arguments): (Args<'a>, Args<'a>),
+    reply: &mut Reply,
+) -> Result {
+    let flags = match program {
+        Program::Script(script) => script.flags(),
+        Program::Function(function, _) => Some(function.flags),
+    };
+    let slots = cx.server.cluster.as_ref().map(|it| SlotRule::new(it, flags, keys)).transpose()?;
+    let declares = |flag| flags.is_some_and(|flags| flags.contains(flag));
     let is_read_only = cx.command.flags.contains(Flags::READONLY);
-    let declares_writes = script.flags().is_some() && !declares(Shebang::NO_WRITES);
+    let declares_writes = flags.is_some() && !declares(Shebang::NO_WRITES);
     if is_read_only && declares_writes {
         return Err(Error::Plain("Can not execute a script with write flag using *_ro command."));
     }
     let mut needs = if declares_writes { Flags::WRITE } else { Flags::empty() };
     needs.set(Flags::STALE, declares(Shebang::ALLOW_STALE));
     cx.server.replication.admit(needs, cx.settings)?;
+    if declares_writes && cx.server.persistence.refuses_writes(cx.settings) {
+        return Err(Error::CannotSave);
+    }
     let may_write = !is_read_only && !declares(Shebang::NO_WRITES);
     let lacks_memory = may_write && !calls::has_memory(cx) && !declares(Shebang::ALLOW_OOM);
     if lacks_memory && declares_writes {
@@ -122,9 +153,13 @@ fn eval(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     let memory = cx.settings.script_max_memory as usize;
     let invocation = Invocation { keys: keys.iter(), arguments: arguments.iter(), memory };
-    let (start, mut calls) = (reply.mark(), Calls::new(cx, may_write, lacks_memory));
+    let (start, mut calls) = (reply.mark(), Calls::new(cx, program, may_write, lacks_memory));
     calls.slots = slots;
-    if let Err(error) = script.run(invocation, &mut calls, reply) {
+    let outcome = match program {
+        Program::Script(script) => script.run(invocation, &mut calls, reply),
+        Program::Function(function, _) => function.run(invocation, &mut calls, reply),
+    };
+    if let Err(error) = outcome {
         reply.truncate(start);
         reply.error(error);
     }
@@ -152,7 +187,16 @@ fn flush(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn kill(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
-    cx.server.long_runs.kill()?;
+    cx.kill_long_runs(Runner::Script)?;
     reply.ok();
+    Ok(())
+}
+
+fn debug(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    match &*args.word(0) {
+        b"NO" => reply.ok(),
+        b"YES" | b"SYNC" => return Err(Error::Plain("This server has no Lua debugger")),
+        _ => return Err(Error::Plain("Use SCRIPT DEBUG YES/SYNC/NO")),
+    }
     Ok(())
 }

@@ -18,6 +18,10 @@ impl Source {
         let text = args.at(0);
         let cached = match self {
             _ if server.placement.shards == 1 => return Some(keys),
+            Self::Function => {
+                let function = &server.functions.find(text)?.function;
+                return function.proved.stays_on_declared_keys.then_some(keys);
+            }
             Self::Body => server.scripts.find_body(text),
             // An unknown script may be loaded before the command runs.
             Self::Digest => Some(server.scripts.find(text)?),
@@ -73,6 +77,77 @@ mod tests {
 
     fn is_proved(body: &str) -> bool {
         Script::compile(body.as_bytes(), is_confined).unwrap().stays_on_declared_keys()
+    }
+
+    /// Whether the last function that it registers is stateless, and stays on its keys.
+    fn proofs(code: &str) -> (bool, bool) {
+        let source = format!("#!lua name=l\n{code}").replace('@', "\nredis.register_function");
+        let limits = (std::time::Duration::from_secs(60), 1 << 20);
+        let library =
+            potsherd_script::Library::load(source.as_bytes(), limits, is_confined).unwrap();
+        let proved = library.functions().last().unwrap().proved;
+        (proved.is_stateless, proved.stays_on_declared_keys)
+    }
+
+    #[test]
+    fn functions_with_constants_and_helpers_are_proved() {
+        for code in [
+            "@('f', function(keys, args) return redis.call('set', keys[1], args[1]) end)",
+            "local VERB, TTL, NAME = 'expire', 60 * 60, 'a' .. 'b'
+             @{function_name='f', callback=function(k) redis.call(VERB, k[1], TTL) return NAME end}",
+            "local function check(keys) return #keys == 1 end
+             local function read(key) return redis.call('get', key) end
+             local function f(keys) return check(keys) and read(keys[1]) end @('f', f)",
+            "local n = 0 @('other', function() n = n + 1 redis.call('flushall') end)
+             @('f', function(keys) return redis.call('del', unpack(keys)) end)",
+        ] {
+            assert_eq!(proofs(code), (true, true), "{code}");
+        }
+    }
+
+    #[test]
+    fn every_way_from_a_function_to_another_key_fails_the_proof() {
+        let helpers = "local function read(key) return redis.call('get', key) end
+            local function spoil(keys) keys[1] = 'x' end
+            local function spoil_rest(...) (...)[1] = 'x' end
+            local function same(keys) return keys end
+            local function again(key) return again(key) end";
+        for body in [
+            "redis.call('get', args[1])",
+            "read(args[1])",
+            "read(keys[1]) read('x')",
+            "pcall(read, 'x')",
+            "(args[1] and read or type)('x')",
+            "local t = {read} t[1]('x')",
+            "spoil(keys) read(keys[1])",
+            "spoil_rest(keys) read(keys[1])",
+            "same(keys)[1] = 'x' read(keys[1])",
+            "again(keys[1])",
+        ] {
+            assert_eq!(
+                proofs(&format!("{helpers} @('f', function(keys, args) {body} end)")),
+                (true, false),
+                "{body}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_way_to_keep_state_fails_the_proof() {
+        for code in [
+            "local n = 0 @('f', function() n = n + 1 end)",
+            "local n = 0 @('g', function() n = 1 end) @('f', function() return n end)",
+            "local n = 0\nlocal function f() return n end @('g', function() n = 1 end) @('f', f)",
+            "local t = {} @('f', function() t.x = 1 end)",
+            "local t = {}\nlocal function add() t[#t + 1] = 1 end @('f', function() add() end)",
+            "local later\nlocal function f() later() end local t = {}\nlater = function() t.x = 1 end @('f', f)",
+            "local function make()\nlocal n = 0 return function() n = n + 1 end\nend @('f', make())",
+            "local function make() local n = 0 return function() n = n + 1 end end @('f', make())",
+            "local next_letter = ('abc'):gmatch('.') @('f', function() return next_letter() end)",
+            "@('f', ('abc'):gmatch('.'))",
+        ] {
+            assert_eq!(proofs(code), (false, false), "{code}");
+        }
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Which keys a script may touch in cluster mode.
 
-use potsherd_script::{Flags as Shebang, Script};
+use potsherd_script::Flags as Shebang;
 use potsherd_store::{HashSlot, slot_of};
 
 use crate::Cluster;
@@ -16,8 +16,8 @@ pub(super) struct SlotRule<'a> {
 }
 
 impl<'a> SlotRule<'a> {
-    pub(super) fn new(cluster: &'a Cluster, script: &Script, keys: Args) -> Result<Self> {
-        let flags = script.flags().unwrap_or(Shebang::ALLOW_CROSS_SLOT_KEYS);
+    pub(super) fn new(cluster: &'a Cluster, flags: Option<Shebang>, keys: Args) -> Result<Self> {
+        let flags = flags.unwrap_or(Shebang::ALLOW_CROSS_SLOT_KEYS);
         if flags.contains(Shebang::NO_CLUSTER) {
             return Err(Error::Plain("Can not run script on cluster, 'no-cluster' flag is set."));
         }

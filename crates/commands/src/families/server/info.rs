@@ -124,12 +124,7 @@ fn memory(cx: &Context, page: &mut Page) {
     page.field("used_memory_dataset_perc", percent(memory.dataset, memory.used));
     page.field("allocator_resident", memory.held_by_shards);
     page.bytes("total_system_memory", cx.server.host.facts().total_memory as usize);
-    let (scripts, script_bytes) = cx.server.scripts.size();
-    page.bytes("used_memory_lua", potsherd_script::memory_in_use());
-    page.field("used_memory_vm_eval", potsherd_script::memory_in_use());
-    page.field("used_memory_scripts_eval", script_bytes);
-    page.bytes("used_memory_scripts", script_bytes);
-    page.field("number_of_cached_scripts", scripts);
+    crate::families::scripting::functions::info(cx, page);
     page.bytes("maxmemory", cx.settings.maxmemory as usize);
     let room = cx.server.room_for_keys(cx.settings.maxmemory as usize, 0);
     page.bytes("maxmemory_for_keys", room);

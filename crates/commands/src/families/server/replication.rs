@@ -103,7 +103,7 @@ fn replconf(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
             }
             b"RDB-ONLY" => handshake.wants_snapshot_only = integer_in(value, 0..=1)? == 1,
             b"RDB-FILTER-ONLY" if value.is_empty() || value.eq_ignore_ascii_case(b"functions") => {
-                handshake.wants_no_keys = true;
+                (handshake.wants_no_keys, handshake.wants_no_functions) = (true, value.is_empty());
             }
             b"RDB-FILTER-ONLY" => {
                 let filter = quoted(value);

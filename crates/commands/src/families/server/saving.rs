@@ -79,8 +79,8 @@ fn shutdown(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     if abort {
         return Err(Error::Plain("No shutdown in progress."));
     }
-    if !nosave && cx.server.long_runs.is_busy(cx.now, cx.settings.busy_reply_threshold) {
-        return Err(Error::Busy);
+    if !nosave {
+        cx.check_not_busy()?;
     }
     cx.server.replication.set_hurried(now);
     let persistence = &cx.server.persistence;
