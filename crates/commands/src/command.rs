@@ -92,6 +92,8 @@ impl Categories {
 pub enum Route {
     /// It goes to the shard that has its keys, or borrows them all if they are on several.
     Keys,
+    /// Like `Keys`, unless the function says that its patterns may name keys on any shard.
+    KeysAndPatterns(fn(&Args) -> bool),
     /// It is run once for each key, with the arguments that follow that key.
     PerKey(Join),
     /// It is run once on every shard.
@@ -279,7 +281,8 @@ impl Command {
     pub fn shards_needed(&self, args: &Args, server: &Server) -> Vec<usize> {
         let placement = &server.placement;
         let reach = match self.route {
-            Route::Keys | Route::PerKey(_) | Route::SessionAndKeys => {
+            Route::KeysAndPatterns(may_stray) if may_stray(args) => Reach::All,
+            Route::Keys | Route::KeysAndPatterns(_) | Route::PerKey(_) | Route::SessionAndKeys => {
                 let keys = self.key_indexes(args).into_iter().flatten();
                 return keys.map(|index| placement.shard_of(args.key(index))).collect();
             }
@@ -306,9 +309,11 @@ impl Command {
     /// Whether it is one of the quick commands that look for members of a collection by name.
     #[inline(always)]
     pub fn finds_members(&self) -> bool {
-        const NAMED: Categories =
-            Categories::HASH.union(Categories::SET).union(Categories::SORTEDSET);
-        self.categories.intersects(NAMED) && self.flags.contains(Flags::FAST)
+        const NAMED: Categories = Categories::HASH
+            .union(Categories::SET)
+            .union(Categories::SORTEDSET)
+            .union(Categories::GEO);
+        self.categories.intersects(NAMED) && self.flags.intersects(Flags::FAST | Flags::QUICK)
     }
 
     /// The memory that a request may need. Its framing takes about as much room as its keys'

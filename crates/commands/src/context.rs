@@ -60,10 +60,11 @@ pub struct Context<'a> {
     pub overseer: Option<&'a dyn Overseer>,
     pub command: &'static Command,
     pub client: ClientAddress,
-    /// The user that a script's calls must be checked against, if they must.
+    /// The user that a script's calls and SORT's patterns must be checked against, if they must.
     pub user: Option<Arc<User>>,
     /// False in a transaction or a script.
     pub may_block: bool,
+    pub is_in_script: bool,
     /// Whether the client may cache what it reads.
     pub tracks_reads: bool,
     /// Whether the slow log is set so low that even a quick command may belong in it.

@@ -37,12 +37,14 @@ impl KeyUse {
     pub(crate) const REMOVES: Self = Self::RM.union(Self::DELETE);
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Extent {
     /// `last` is relative to the first key, or if negative to the end of the arguments.
     Range { last: i8, step: u8 },
     /// The number of keys comes first.
     Counted { step: u8 },
+    /// At most one key, at the index that `find` gives. Clients are told of the `keyword` before it.
+    Optional { keyword: Option<&'static str>, find: fn(&Args) -> Option<usize> },
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +79,16 @@ impl KeySpec {
         Self { start, extent: Extent::Counted { step }, usage, exact_usage: None }
     }
 
+    /// `start` is the first position that the option can have.
+    pub(crate) const fn optional(
+        start: u8,
+        keyword: Option<&'static str>,
+        find: fn(&Args) -> Option<usize>,
+        usage: KeyUse,
+    ) -> Self {
+        Self { start, extent: Extent::Optional { keyword, find }, usage, exact_usage: None }
+    }
+
     pub(crate) const fn varying(self, exact_usage: fn(&Args) -> KeyUse) -> Self {
         let usage = self.usage.union(KeyUse::VARIABLE_FLAGS);
         Self { usage, exact_usage: Some(exact_usage), ..self }
@@ -88,8 +100,10 @@ impl KeySpec {
     }
 
     pub(crate) fn step(&self) -> usize {
-        let (Extent::Range { step, .. } | Extent::Counted { step }) = self.extent;
-        step.into()
+        match self.extent {
+            Extent::Range { step, .. } | Extent::Counted { step } => step.into(),
+            Extent::Optional { .. } => 1,
+        }
     }
 
     /// The indexes into `args`, which lack the `name_len` words of the command's name.
@@ -104,6 +118,7 @@ impl KeySpec {
                 let count = u32::try_from(parse_integer(args.get(start)?)?).ok()?;
                 start + 1..start + 1 + count as usize * self.step()
             }
+            Extent::Optional { find, .. } => find(args).map_or(0..0, |index| index..index + 1),
         };
         (range.end <= args.len()).then(|| range.step_by(self.step()))
     }

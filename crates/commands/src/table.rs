@@ -148,7 +148,7 @@ fn complete(mut command: Command, family: &Family) -> Command {
     let is_single = |extent| matches!(extent, Extent::Range { last: 0, .. });
     command.has_one_key =
         matches!(command.keys, [only] if only.start == command.name_len && is_single(only.extent));
-    if command.keys.iter().any(|spec| matches!(spec.extent, Extent::Counted { .. })) {
+    if command.keys.iter().any(|spec| !matches!(spec.extent, Extent::Range { .. })) {
         command.flags |= Flags::MOVABLEKEYS;
     }
     if !command.has_subcommands {
@@ -167,7 +167,7 @@ fn complete(mut command: Command, family: &Family) -> Command {
         }
     }
     if command.flags.contains(Flags::DENYOOM)
-        && command.categories.intersects(Categories::LIST | Categories::SORTEDSET)
+        && command.categories.intersects(Categories::LIST | Categories::SORTEDSET | Categories::GEO)
     {
         command.flags |= Flags::FEEDS;
     }

@@ -92,6 +92,12 @@ impl Place<'_> {
         ListMut::new(dict, at, limit)
     }
 
+    /// The same, in place of whatever the key holds.
+    pub fn empty_list(&mut self) -> ListMut<'_> {
+        self.put(Kind::ListListpack, EMPTY_COLLECTION, None);
+        self.list()
+    }
+
     /// The key's sorted set. A missing one is created, and must then be given a member.
     #[inline]
     pub fn sorted_set(&mut self) -> SortedSetMut<'_> {

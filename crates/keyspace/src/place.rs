@@ -81,6 +81,12 @@ impl Place<'_> {
         });
     }
 
+    /// A string's bytes, to change where they lie. A missing key has none.
+    #[inline]
+    pub fn string_mut(&mut self) -> &mut [u8] {
+        self.at.map_or(&mut [], |at| self.shard.dbs[usize::from(self.db)].string_mut(at))
+    }
+
     /// Returns whether the key existed.
     #[inline]
     pub fn remove(&mut self) -> bool {
@@ -100,6 +106,11 @@ impl Place<'_> {
         if let Some((record, at)) = self.shard.access.after_change().zip(self.at) {
             self.shard.dbs[usize::from(self.db)].set_access(at, record);
         }
+    }
+
+    /// Counts a change of form but not of meaning. Snapshots and replicas need it, and nobody else.
+    pub fn note_recoding(&mut self) {
+        self.shard.stats.changes += 1;
     }
 
     /// Removes the key as DEL does. Returns whether it existed.

@@ -92,6 +92,12 @@ impl Shard {
         self.access.set_time(now);
     }
 
+    /// The time by which deadlines have passed.
+    #[inline]
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
     pub fn access(&self) -> Access {
         self.access
     }

@@ -158,6 +158,9 @@ settings! {
     "zset-max-listpack-value" | "zset-max-ziplist-value"
         => zset_max_listpack_value: u64 = 64, Memory(0..=i64::MAX as u64), Live;
 
+    /// Most bytes that a HyperLogLog grows to before it turns dense.
+    "hll-sparse-max-bytes" => hll_sparse_max_bytes: u64 = 3000, Memory(0..=i64::MAX as u64), Live;
+
     /// Accepted, and has no effect: a large value that is evicted is always freed in steps.
     "lazyfree-lazy-eviction" => lazyfree_lazy_eviction: bool = true, YesNo, Live;
 

@@ -13,9 +13,19 @@ pub(crate) struct Blob {
 
 impl Blob {
     pub(crate) fn copy_of(bytes: &[u8]) -> Self {
-        let mut blob = Self { block: Block::new(Block::capacity_for(bytes.len())), len: 0 };
-        blob.splice(0..0, bytes.len()).copy_from_slice(bytes);
+        Self::filled(bytes.len(), |room| room.copy_from_slice(bytes))
+    }
+
+    /// `fill` must write every byte.
+    pub(crate) fn filled(len: usize, fill: impl FnOnce(&mut [u8])) -> Self {
+        let mut blob = Self { block: Block::new(Block::capacity_for(len)), len };
+        fill(blob.unshared());
         blob
+    }
+
+    #[inline]
+    pub(crate) fn unshared(&mut self) -> &mut [u8] {
+        &mut self.block.unshared()[..self.len]
     }
 
     /// Puts a gap of `gap` bytes in place of `range`, and returns it to be filled.

@@ -7,6 +7,7 @@
 //! has a view to read it and one to change it, such as [`SetRef`] and [`SetMut`], that hide which.
 
 mod allocation;
+pub mod bits;
 mod blob;
 #[allow(unsafe_code)]
 mod blocks;
@@ -20,6 +21,7 @@ mod garbage;
 mod hash;
 mod hashes;
 mod heap;
+pub mod hyperloglog;
 mod lists;
 mod members;
 mod packed;
@@ -29,6 +31,8 @@ mod prefetch;
 mod rope;
 mod sequence;
 mod sets;
+#[allow(unsafe_code)]
+mod simd;
 mod slots;
 mod sorted_sets;
 mod table;

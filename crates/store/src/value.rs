@@ -116,6 +116,18 @@ impl Value {
     pub fn large_string(bytes: &[u8]) -> Self {
         Self { kind: Kind::String, body: Body::Object(Object::Blob(Blob::copy_of(bytes))) }
     }
+
+    /// A string that is worked out where it will lie, if it is large. `fill` must write every byte.
+    pub fn edited_string(len: usize, fill: impl FnOnce(&mut [u8])) -> Self {
+        let body = if len > crate::heap::MAX_SLOT {
+            Body::Object(Object::Blob(Blob::filled(len, fill)))
+        } else {
+            let mut bytes = vec![0; len];
+            fill(&mut bytes);
+            Body::Packed(bytes)
+        };
+        Self { kind: Kind::EditedString, body }
+    }
 }
 
 #[derive(Debug)]

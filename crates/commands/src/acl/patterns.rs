@@ -111,6 +111,11 @@ impl Patterns {
         self.is_everything || self.list.iter().any(|it| it.matches(name) && suffices(it.access))
     }
 
+    pub(super) fn allow_every(&self, needed: Access) -> bool {
+        self.is_everything
+            || self.list.iter().any(|it| *it.text == *b"*" && it.access.contains(needed))
+    }
+
     /// A subscription by pattern must be to one of these very patterns.
     pub(super) fn include(&self, text: &[u8]) -> bool {
         self.is_everything || self.list.iter().any(|pattern| *pattern.text == *text)

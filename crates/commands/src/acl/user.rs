@@ -192,6 +192,12 @@ impl User {
         self.all_selectors().any(|selector| selector.keys.allow(key, || Access::READ))
     }
 
+    /// Whether one selector allows both the command and the reading of every key.
+    pub(crate) fn may_read_any_key_with(&self, command: &Command, args: &Args) -> bool {
+        self.all_selectors()
+            .any(|it| it.keys.allow_every(Access::READ) && it.denial(command, args).is_none())
+    }
+
     pub(super) fn has_same_keys_as(&self, other: &Self) -> bool {
         self.all_selectors().map(|it| &it.keys).eq(other.all_selectors().map(|it| &it.keys))
     }

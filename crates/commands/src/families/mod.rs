@@ -1,10 +1,13 @@
 //! The commands, a family to a module.
 
+mod bitmaps;
 mod client;
 mod cluster;
 mod collection;
 mod connection;
+mod geo;
 mod hashes;
+mod hyperloglog;
 mod keys;
 mod lists;
 mod pause;
@@ -13,6 +16,7 @@ mod scripting;
 mod sequence;
 mod server;
 mod sets;
+mod sort;
 mod sorted_sets;
 mod strings;
 mod tracking;
@@ -46,6 +50,14 @@ impl Family {
 
 pub(crate) const FAMILIES: &[Family] = &[
     Family { group: "string", categories: Categories::STRING, files: strings::FILES },
+    Family { group: "bitmap", categories: Categories::BITMAP, files: bitmaps::FILES },
+    Family {
+        group: "hyperloglog",
+        categories: Categories::HYPERLOGLOG,
+        files: &[hyperloglog::COMMANDS],
+    },
+    Family { group: "geo", categories: Categories::GEO, files: geo::FILES },
+    Family { group: "generic", categories: sort::CATEGORIES, files: &[sort::COMMANDS] },
     Family { group: "hash", categories: Categories::HASH, files: hashes::FILES },
     Family { group: "set", categories: Categories::SET, files: sets::FILES },
     Family { group: "list", categories: Categories::LIST, files: lists::FILES },

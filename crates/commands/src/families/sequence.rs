@@ -87,3 +87,20 @@ impl<'a> MultiPop<'a> {
         Ok(Self { keys: args.skip(1).take(keys), end, count: count.unwrap_or(1) })
     }
 }
+
+/// Keeps the items that a sort would put at `window`, in order. The others are never sorted.
+pub(super) fn sort_window<T>(
+    items: &mut Vec<T>,
+    window: std::ops::Range<usize>,
+    compare: impl Fn(&T, &T) -> std::cmp::Ordering + Copy,
+) {
+    if window.end < items.len() {
+        items.select_nth_unstable_by(window.end, compare);
+        items.truncate(window.end);
+    }
+    if (1..items.len()).contains(&window.start) {
+        items.select_nth_unstable_by(window.start, compare);
+    }
+    items.drain(..window.start);
+    items.sort_unstable_by(compare);
+}

@@ -130,7 +130,7 @@ impl Context<'_> {
         let has_effect = match command.route {
             // It runs on every shard, and the first speaks for all.
             Route::EveryShard(_) => self.shards[0].index() == 0,
-            _ => !writes || self.commanded_changes() != changes,
+            _ => command.flags.contains(Flags::PUBSUB) || self.commanded_changes() != changes,
         };
         if !has_effect || self.effects.is_muted {
             return Ok(());

@@ -49,6 +49,14 @@ impl<'a> Outcome<'a> {
             None => effects.add(&[b"SET", key.name, entry.bytes()]),
         }
     }
+
+    /// The same, for a value of any type.
+    pub(crate) fn state_value(&self, key: Key, effects: &mut Effects) {
+        let Some(entry) = self.cx.peek(key) else { return effects.add(&[b"DEL", key.name]) };
+        let (deadline, payload) =
+            (entry.deadline().unwrap_or(0).to_string(), potsherd_rdb::dump(entry, 0));
+        effects.add(&[b"RESTORE", key.name, deadline.as_bytes(), &payload, b"REPLACE", b"ABSTTL"]);
+    }
 }
 
 /// For a command that sets or removes the string at its first key.
@@ -94,9 +102,14 @@ pub(crate) fn popped_members(outcome: &Outcome, effects: &mut Effects) {
 
 /// For a command that replaces or removes the whole value at its first key.
 pub(crate) fn value(outcome: &Outcome, effects: &mut Effects) {
-    let key = outcome.args.key(0);
-    let Some(entry) = outcome.cx.peek(key) else { return effects.add(&[b"DEL", key.name]) };
-    let (deadline, payload) =
-        (entry.deadline().unwrap_or(0).to_string(), potsherd_rdb::dump(entry, 0));
-    effects.add(&[b"RESTORE", key.name, deadline.as_bytes(), &payload, b"REPLACE", b"ABSTTL"]);
+    outcome.state_value(outcome.args.key(0), effects);
+}
+
+/// For a command that stores at whichever key it names last, if it names more than one. Redis may
+/// break ties in another order, or round another way.
+pub(crate) fn stored_value(outcome: &Outcome, effects: &mut Effects) {
+    let Outcome { cx, args, .. } = outcome;
+    if let Some(last) = cx.command.key_indexes(args).and_then(Iterator::max) {
+        outcome.state_value(args.key(last), effects);
+    }
 }

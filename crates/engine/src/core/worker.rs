@@ -347,6 +347,7 @@ impl<'e> Worker<'e> {
             client: ClientAddress::default(),
             user: None,
             may_block: false,
+            is_in_script: false,
             tracks_reads: false,
             times_all: (0..1000).contains(&self.settings.slowlog_log_slower_than),
             wait: None,

@@ -83,6 +83,8 @@ struct Planner<'a, 'e> {
     slot: Option<potsherd_store::HashSlot>,
     /// Whether the batch is the one that CLIENT CACHING spoke of.
     uses_exception: bool,
+    /// Whether a command in the batch finds keys by pattern, and so checks its user's rights itself.
+    has_patterns: bool,
     commands: usize,
     cost: usize,
 }
@@ -106,6 +108,7 @@ pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Conn
         last_command: None,
         is_screened: false,
         uses_exception: false,
+        has_patterns: false,
         commands: 0,
         cost: 0,
     };
@@ -369,8 +372,8 @@ impl Planner<'_, '_> {
         }
         let Session { ref client, db, protocol, touch, replies, .. } = *self.session;
         let pieces = self.first_piece..self.round.pieces.len();
-        let user =
-            self.round.requests.has_scripts.then(|| self.session.restricted_user()).flatten();
+        let needs_user = self.round.requests.has_scripts || self.has_patterns;
+        let user = needs_user.then(|| self.session.restricted_user()).flatten();
         self.round.requests.callers.push(Caller {
             user,
             client: client.address,

@@ -17,6 +17,7 @@ impl Planner<'_, '_> {
         request: &Request,
         args: Range<usize>,
     ) -> Flow {
+        self.has_patterns |= matches!(command.route, Route::KeysAndPatterns(_));
         match command.route {
             Route::Session => self.run_directly(command, request, args)?,
             Route::Script(source) => self.add_script(command, source, request, args)?,
@@ -36,7 +37,7 @@ impl Planner<'_, '_> {
                 let job = self.job(command, request, args, None);
                 (0..self.placement.shards).for_each(|shard| self.add_job(shard, job));
             }
-            Route::Keys if self.placement.shards == 1 => {
+            Route::Keys | Route::KeysAndPatterns(_) if self.placement.shards == 1 => {
                 self.add_job(0, self.job(command, request, args, None));
             }
             route => {

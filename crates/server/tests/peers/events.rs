@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use potsherd_harness::{Client, Server, Value};
 
+use crate::bits_and_places::{BITMAPS, PLACES, SKETCHES, SORTS};
 use crate::grammar::{self, EXPIRY, Family, KEYS, NUMBERS, STRINGS};
 use crate::hashes_and_sets::{FIELD_EXPIRY, HASHES, SETS};
 use crate::lists_and_sorted_sets::{LISTS, SORTED_SETS};
@@ -13,8 +14,15 @@ use crate::redis;
 use crate::support::{Setup, Talk, client_after, notation};
 
 const COMMANDS_PER_SEED: usize = 200;
-const MIXES: [&[Family]; 5] =
-    [&[STRINGS, NUMBERS, KEYS, EXPIRY], &[HASHES, FIELD_EXPIRY], &[SETS], &[LISTS], &[SORTED_SETS]];
+const MIXES: [&[Family]; 7] = [
+    &[STRINGS, NUMBERS, KEYS, EXPIRY],
+    &[HASHES, FIELD_EXPIRY],
+    &[SETS],
+    &[LISTS],
+    &[SORTED_SETS],
+    &[BITMAPS, PLACES],
+    &[SKETCHES, SORTS],
+];
 
 fn subscriber(server: &Server) -> Client {
     let events = "CONFIG SET notify-keyspace-events KAnm hz 500";

@@ -8,7 +8,7 @@
 
 use fastrand::Rng;
 
-use crate::{hashes_and_sets, lists_and_sorted_sets};
+use crate::{bits_and_places, hashes_and_sets, lists_and_sorted_sets};
 
 pub(crate) type Family = &'static [&'static str];
 
@@ -143,6 +143,7 @@ fn alternatives(rule: &str) -> &'static [&'static str] {
         "pattern" => &["*", "?", "a*", "*[12]", "[^a]*", "user:?", "{t}*", "[a-c]", "*b", "*k*k"],
         _ => hashes_and_sets::alternatives(rule)
             .or_else(|| lists_and_sorted_sets::alternatives(rule))
+            .or_else(|| bits_and_places::alternatives(rule))
             .unwrap_or_else(|| panic!("no rule named {rule}")),
     }
 }
@@ -174,12 +175,25 @@ fn expand(template: &str, rng: &mut Rng, words: &mut Vec<String>) {
         for _ in 0..times {
             match word.split_at(1) {
                 ("$", rule) => expand(rng.choice(alternatives(rule)).unwrap(), rng, words),
-                ("#", range) => words.push(number(range, rng).to_string()),
                 ("%", range) => words.push(text(number(range, rng) as usize, rng)),
-                _ => words.push(word.into()),
+                _ => words.push(with_numbers(word, rng)),
             }
         }
     }
+}
+
+/// A word may hold several numbers, as in `#-9..9.#0..99`.
+fn with_numbers(word: &str, rng: &mut Rng) -> String {
+    let mut parts = word.split('#');
+    let start = parts.next().unwrap().to_owned();
+    parts.fold(start, |done, part| match part.trim_end_matches('.') {
+        range if range.contains("..") => {
+            let end = range.rfind("..").unwrap() + 2;
+            let end = range[end..].find('.').map_or(range.len(), |dot| end + dot);
+            format!("{done}{}{}", number(&range[..end], rng), &part[end..])
+        }
+        _ => format!("{done}#{part}"),
+    })
 }
 
 fn number(range: &str, rng: &mut Rng) -> i64 {

@@ -4,6 +4,7 @@
 mod support;
 
 mod acl;
+mod bits_and_places;
 mod cluster;
 mod command_table;
 mod events;
@@ -23,7 +24,8 @@ use potsherd_harness::Server;
 const REDIS_SERIES: &str = "8.8.";
 
 fn redis() -> Server {
-    let server = Server::builder("redis-server").start().expect("Redis is on PATH");
+    let builder = Server::builder("redis-server").args(["--locale-collate", "C"]);
+    let server = builder.start().expect("Redis is on PATH");
     let version = server.client().unwrap().info_field("redis_version").unwrap();
     assert!(version.starts_with(REDIS_SERIES), "redis-server is {version}, not {REDIS_SERIES}x");
     server

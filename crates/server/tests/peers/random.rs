@@ -8,6 +8,9 @@ use std::ops::Range;
 use fastrand::Rng;
 use potsherd_harness::{Server, Value};
 
+use crate::bits_and_places::{
+    BITMAPS, FAILED_FIELDS, PLACES, SKETCHES, SORTS, SPARSE_LIMITS, STORED_DISTANCES,
+};
 use crate::grammar::{self, EXPIRY, Family, KEYS, NUMBERS, STRINGS, SUBSEQUENCES};
 use crate::hashes_and_sets::{FIELD_EXPIRY, HASHES, SETS};
 use crate::lists_and_sorted_sets::{GROWING_LISTS, LISTS, NAME_RANGES, SORTED_SETS};
@@ -15,6 +18,8 @@ use crate::redis;
 use crate::support::{Talk, notation, on_each_server};
 
 const COMMANDS_PER_SEED: usize = 2000;
+/// For families whose keys reach every state in a few commands.
+const SHORT_HISTORY: usize = 400;
 const PIPELINE_DEPTHS: [usize; 3] = [1, 16, 500];
 
 #[test]
@@ -83,6 +88,26 @@ fn name_ranges() {
 }
 
 #[test]
+fn bitmaps() {
+    compare_for(SHORT_HISTORY, &[BITMAPS, BITMAPS, BITMAPS, FAILED_FIELDS]);
+}
+
+#[test]
+fn sketches() {
+    compare_for(SHORT_HISTORY, &[SKETCHES, SKETCHES, SKETCHES, SKETCHES, SPARSE_LIMITS]);
+}
+
+#[test]
+fn places() {
+    compare_for(SHORT_HISTORY, &[PLACES, PLACES, PLACES, STORED_DISTANCES]);
+}
+
+#[test]
+fn sorts() {
+    compare_for(SHORT_HISTORY, &[SORTS]);
+}
+
+#[test]
 fn families_together() {
     compare(&[STRINGS, NUMBERS, KEYS, EXPIRY]);
 }
@@ -96,6 +121,10 @@ pub(crate) fn seeds() -> Range<u64> {
 }
 
 fn compare(families: &[Family]) {
+    compare_for(COMMANDS_PER_SEED, families);
+}
+
+fn compare_for(commands: usize, families: &[Family]) {
     on_each_server("", |potsherd, _| {
         let redis = &redis();
         // Redis ends a blocking command that has timed out only at its next tick.
@@ -103,7 +132,7 @@ fn compare(families: &[Family]) {
         for seed in seeds() {
             let (protocol, depth) = (2 + seed % 2, PIPELINE_DEPTHS[seed as usize % 3]);
             let trial = Trial { potsherd, redis, protocol, depth };
-            let history = history(families, seed);
+            let history = history(families, commands, seed);
             if let Some(difference) = trial.first_difference(&history) {
                 let (history, Difference { got, expected, .. }) = trial.shrink(history, difference);
                 panic!(
@@ -117,10 +146,9 @@ fn compare(families: &[Family]) {
     });
 }
 
-fn history(families: &[Family], seed: u64) -> Vec<String> {
+fn history(families: &[Family], commands: usize, seed: u64) -> Vec<String> {
     let mut rng = Rng::with_seed(seed);
-    let mut history: Vec<_> =
-        (0..COMMANDS_PER_SEED).map(|_| grammar::command(families, &mut rng)).collect();
+    let mut history: Vec<_> = (0..commands).map(|_| grammar::command(families, &mut rng)).collect();
     for database in 0..grammar::DATABASES {
         history.push(format!("SELECT {database}"));
         history.extend(grammar::inspection());
@@ -188,6 +216,24 @@ fn are_close(ours: &Value, theirs: &Value, slack: u64) -> bool {
     }
 }
 
+/// Redis spells a few numbers with other digits than the fewest and closest.
+fn are_same_numbers(ours: &Value, theirs: &Value) -> bool {
+    let number = |value: &Value| {
+        let text = notation::render(value);
+        text.trim_start_matches("double").trim_matches(['"', '(', ')']).parse::<f64>().ok()
+    };
+    match (ours, theirs) {
+        _ if ours == theirs => true,
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| are_same_numbers(a, b))
+        }
+        _ => {
+            notation::render(ours).len() > 16
+                && number(ours).is_some_and(|it| Some(it) == number(theirs))
+        }
+    }
+}
+
 fn agree(command: &str, ours: &Value, theirs: &Value) -> bool {
     // The servers run a history one after the other, so their clocks differ.
     let within = |slack| are_close(ours, theirs, slack);
@@ -198,6 +244,9 @@ fn agree(command: &str, ours: &Value, theirs: &Value) -> bool {
         }
         "TTL" | "EXPIRETIME" | "HTTL" | "HEXPIRETIME" => within(60),
         "PTTL" | "PEXPIRETIME" | "HPTTL" | "HPEXPIRETIME" => within(60_000),
+        name if name.starts_with("GEO") || command.contains(" distances ") => {
+            are_same_numbers(ours, theirs)
+        }
         _ => ours == theirs,
     }
 }

@@ -6,6 +6,7 @@ use std::process::Command;
 use fastrand::Rng;
 use potsherd_harness::{Port, Server, ServerBuilder};
 
+use crate::bits_and_places::{BITMAPS, PLACES, SKETCHES, SORTS};
 use crate::grammar::{self, EXPIRY, Family, KEYS, NUMBERS, STRINGS};
 use crate::hashes_and_sets::{FIELD_EXPIRY, HASHES, SETS};
 use crate::lists_and_sorted_sets::{LISTS, NAME_RANGES, SORTED_SETS};
@@ -25,13 +26,17 @@ const CHANCES: Family = &[
      2 $key $key $element",
 ];
 
-const MIXES: [&[Family]; 6] = [
+const MIXES: [&[Family]; 10] = [
     &[STRINGS, NUMBERS, KEYS, EXPIRY],
     &[HASHES, FIELD_EXPIRY, FIELD_EXPIRY, CHANCES],
     &[SETS, CHANCES],
     &[LISTS],
     &[SORTED_SETS],
     &[NAME_RANGES],
+    &[BITMAPS],
+    &[SKETCHES],
+    &[PLACES],
+    &[SORTS],
 ];
 
 fn redis() -> ServerBuilder {

@@ -206,7 +206,13 @@ fn a_delete_makes_room_for_the_next_write_of_its_pipeline() {
 fn a_write_that_cannot_fit_is_refused() {
     on_each_server("--maxmemory 8mb", |_, client| {
         client.check("SETRANGE k 100000000 x", OOM);
+        client.check("SETBIT k 800000000 1", OOM);
+        client.check("BITFIELD k SET u8 #100000000 1", OOM);
         client.check("SET k <9000000*x>", OOM);
+        client.load(["SET v1 <100000*x>".into(), "RPUSH ones".to_owned() + &" 1".repeat(100)]);
+        for options in ["GET v*", "GET v* STORE k", "BY v* ALPHA"] {
+            client.check(&format!("SORT ones {options}"), OOM);
+        }
         client.check("EXISTS k", "0");
     });
 }

@@ -20,13 +20,14 @@ fn nothing_after_the_cut_shows() {
     );
     let moves = "RENAME large-hash renamed; MOVE long 9; COPY hash list REPLACE; SWAPDB 0 9; \
                  SET plain swapped; SELECT 9; HSET renamed f2 changed; FLUSHDB; SET plain again";
+    let in_place = "SETBIT plain 0 1; BITFIELD long INCRBY u8 #9000 1; SORT set ALPHA STORE list";
     let eviction = "CONFIG SET maxmemory-policy allkeys-random maxmemory 1; SET a b";
     on_each_setup(|setup| {
         let folder = Folder::new();
         let (_server, mut client) = folder.start(setup.builder(), "");
         client.load(every_type(true));
         let expected = contents(&mut client);
-        for changes in [&edits, moves, "FLUSHALL; SET plain other", eviction] {
+        for changes in [&edits, moves, in_place, "FLUSHALL; SET plain other", eviction] {
             client.load(["SELECT 0".into(), "FLUSHALL".into()].into_iter().chain(every_type(true)));
             let replies = client.run_all(["BGSAVE"].into_iter().chain(changes.split(';')));
             assert_eq!(replies[0].as_str(), Some("Background saving started"));

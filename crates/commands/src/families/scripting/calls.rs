@@ -55,6 +55,7 @@ impl<'a, 'c> Calls<'a, 'c> {
         may_write: bool,
         lacks_memory: bool,
     ) -> Self {
+        cx.is_in_script = true;
         Self {
             callers_db: cx.db,
             cx,
@@ -213,6 +214,7 @@ impl Host for Calls<'_, '_> {
 impl Drop for Calls<'_, '_> {
     fn drop(&mut self) {
         (self.cx.db, self.cx.effects.is_muted) = (self.callers_db, false);
+        self.cx.is_in_script = false;
         self.cx.counters.add(Counter::Commands, self.commands);
         self.long_run.iter().for_each(|run| self.cx.server.long_runs.end(run));
     }

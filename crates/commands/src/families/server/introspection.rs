@@ -184,20 +184,34 @@ fn describe_keys(spec: &KeySpec, reply: &mut Reply) {
     reply.map(3);
     reply.bulk("flags");
     describe_usage(spec.usage, reply);
-    describe_search(reply, "begin_search", "index", &[("index", spec.start.into())]);
+    match spec.extent {
+        Extent::Optional { keyword: None, .. } => start_search(reply, "begin_search", "unknown", 0),
+        Extent::Optional { keyword: Some(keyword), .. } => {
+            start_search(reply, "begin_search", "keyword", 2);
+            ["keyword", keyword, "startfrom"].iter().for_each(|text| reply.bulk(text));
+            reply.count(spec.start.into());
+        }
+        _ => describe_search(reply, "begin_search", "index", &[("index", spec.start.into())]),
+    }
     let step = ("keystep", spec.step() as i64);
-    let (kind, fields) = match spec.extent {
-        Extent::Range { last, .. } => ("range", [("lastkey", last.into()), step, ("limit", 0)]),
-        Extent::Counted { .. } => ("keynum", [("keynumidx", 0), ("firstkey", 1), step]),
+    let (kind, fields): (_, &[_]) = match spec.extent {
+        Extent::Range { last, .. } => ("range", &[("lastkey", last.into()), step, ("limit", 0)]),
+        Extent::Counted { .. } => ("keynum", &[("keynumidx", 0), ("firstkey", 1), step]),
+        Extent::Optional { keyword: None, .. } => ("unknown", &[]),
+        Extent::Optional { .. } => ("range", &[("lastkey", 0), step, ("limit", 0)]),
     };
-    describe_search(reply, "find_keys", kind, &fields);
+    describe_search(reply, "find_keys", kind, fields);
 }
 
-fn describe_search(reply: &mut Reply, stage: &str, kind: &str, fields: &[(&str, i64)]) {
+fn start_search(reply: &mut Reply, stage: &str, kind: &str, fields: usize) {
     reply.bulk(stage);
     reply.map(2);
     ["type", kind, "spec"].iter().for_each(|text| reply.bulk(text));
-    reply.map(fields.len());
+    reply.map(fields);
+}
+
+fn describe_search(reply: &mut Reply, stage: &str, kind: &str, fields: &[(&str, i64)]) {
+    start_search(reply, stage, kind, fields.len());
     for (name, value) in fields {
         reply.bulk(name);
         reply.integer(*value);

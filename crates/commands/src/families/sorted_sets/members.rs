@@ -45,7 +45,7 @@ pub(super) const COMMANDS: &[Command] = &[
 
 bitflags::bitflags! {
     #[derive(Clone, Copy)]
-    struct Options: u8 {
+    pub(crate) struct Options: u8 {
         const NX = 1;
         const XX = 1 << 1;
         const GT = 1 << 2;
@@ -97,17 +97,32 @@ fn add(cx: &mut Context, args: &Args, reply: &mut Reply, implied: Options) -> Re
     let mut pairs = args.skip(1);
     let options = implied.and_those_of(&mut pairs)?;
     let score_of = |pair: usize| parse_score(pairs.at(2 * pair)).ok_or(Error::NotFloat);
-    let (count, first_score) = (pairs.len() / 2, score_of(0)?);
+    let member_of = |pair: usize| pairs.at(2 * pair + 1);
+    add_members(cx, args.key(0), reply, options, pairs.len() / 2, score_of, member_of)
+}
+
+/// Does ZADD with `count` members, of which there is at least one. A bad score changes nothing.
+#[inline(always)]
+pub(crate) fn add_members<'a>(
+    cx: &mut Context,
+    key: Key,
+    reply: &mut Reply,
+    options: Options,
+    count: usize,
+    score_of: impl Fn(usize) -> Result<f64>,
+    member_of: impl Fn(usize) -> &'a [u8],
+) -> Result {
+    let first_score = score_of(0)?;
     (1..count).try_for_each(|pair| score_of(pair).map(drop))?;
 
-    let mut place = place_of(cx, args.key(0), Type::SortedSet)?;
+    let mut place = place_of(cx, key, Type::SortedSet)?;
     let (mut added, mut changed, mut last) = (0, 0, None);
     if place.exists() || !options.contains(Options::XX) {
         let mut set = place.sorted_set();
         set.expect(count);
         for pair in 0..count {
             let given = if pair == 0 { first_score } else { score_of(pair)? };
-            set.update(pairs.at(2 * pair + 1), |old| {
+            set.update(member_of(pair), |old| {
                 last = options.apply(old, given);
                 let new = last.filter(|new| !new.is_nan() && Some(*new) != old)?;
                 (added, changed) = (added + usize::from(old.is_none()), changed + 1);

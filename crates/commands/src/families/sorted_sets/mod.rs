@@ -8,6 +8,9 @@ mod pops;
 mod ranges;
 mod score;
 
+pub(super) use members::{Options as AddOptions, add_members};
+pub(super) use score::parse_score;
+
 use potsherd_resp::Protocol;
 use potsherd_store::{Scored, SortedSetRef, Type, Value};
 
@@ -19,7 +22,7 @@ pub(super) const FILES: &[&[Command]] =
 
 /// A missing key counts as an empty sorted set, and any other type is refused.
 #[inline(always)]
-fn view(entry: Option<Entry>) -> Result<SortedSetRef> {
+pub(super) fn view(entry: Option<Entry>) -> Result<SortedSetRef> {
     Ok(of_type(entry, Type::SortedSet)?.map_or_else(SortedSetRef::default, SortedSetRef::new))
 }
 
@@ -52,20 +55,33 @@ fn reply_scored(reply: &mut Reply, item: Scored) {
 }
 
 /// A sorted set that a STORE command has built from its sources.
-struct Built {
+pub(super) struct Built {
     value: Value,
     len: usize,
 }
 
 impl Built {
     /// The items must be in order.
-    fn of<'a>(cx: &Context, items: impl Iterator<Item = Scored<'a>> + Clone, len: usize) -> Self {
+    pub(super) fn of<'a>(
+        cx: &Context,
+        items: impl Iterator<Item = Scored<'a>> + Clone,
+        len: usize,
+    ) -> Self {
         Self { value: cx.shards[0].sorted_set_of(items, len), len }
     }
 
     /// Puts it in place of whatever `key` holds, and replies with its size.
     fn store(self, cx: &mut Context, key: Key, reply: &mut Reply) {
-        let event = cx.command.name;
+        self.store_as(cx.command.name, cx, key, reply);
+    }
+
+    pub(super) fn store_as(
+        self,
+        event: &'static str,
+        cx: &mut Context,
+        key: Key,
+        reply: &mut Reply,
+    ) {
         let mut place = cx.write(key);
         if self.len == 0 {
             place.delete();

@@ -6,7 +6,7 @@ use rustc_apfloat::{Float, Round};
 
 /// A score or a weight. It may be infinite, but not by overflowing, and must not underflow to zero.
 #[inline]
-pub(super) fn parse_score(text: &[u8]) -> Option<f64> {
+pub(crate) fn parse_score(text: &[u8]) -> Option<f64> {
     let score = parse(text)?;
     let is_in_range = match score.abs() {
         0.0 => !has_nonzero_digit(text),

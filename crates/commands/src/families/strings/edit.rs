@@ -33,11 +33,16 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 fn check_length(len: usize, settings: &Settings) -> Result {
-    match len as u64 {
-        len if len > settings.proto_max_bulk_len => Err(Error::StringTooLong),
-        len if len > settings.maxmemory && settings.maxmemory > 0 => Err(Error::OutOfMemory),
-        _ => Ok(()),
+    if len as u64 > settings.proto_max_bulk_len {
+        return Err(Error::StringTooLong);
     }
+    check_room(len, settings)
+}
+
+/// Refuses a result that no eviction could make room for.
+#[inline]
+pub(crate) fn check_room(len: usize, settings: &Settings) -> Result {
+    if (1..len as u64).contains(&settings.maxmemory) { Err(Error::OutOfMemory) } else { Ok(()) }
 }
 
 fn append(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {

@@ -5,19 +5,21 @@ mod get;
 mod lcs;
 mod set;
 
+pub(super) use edit::check_room;
+
 use crate::prelude::*;
 
 pub(super) const FILES: &[&[Command]] =
     &[get::COMMANDS, set::COMMANDS, edit::COMMANDS, lcs::COMMANDS];
 
 #[inline(always)]
-fn is_string(entry: &Entry) -> bool {
+pub(super) fn is_string(entry: &Entry) -> bool {
     matches!(entry.kind(), Kind::String | Kind::EditedString)
 }
 
 /// Passes on a string or a missing key, and refuses any other type.
 #[inline(always)]
-fn string(entry: Option<Entry>) -> Result<Option<Entry>> {
+pub(super) fn string(entry: Option<Entry>) -> Result<Option<Entry>> {
     match entry {
         Some(entry) if !is_string(&entry) => Err(Error::WrongType),
         _ => Ok(entry),
@@ -26,7 +28,7 @@ fn string(entry: Option<Entry>) -> Result<Option<Entry>> {
 
 /// A string's bytes, where a missing key counts as empty.
 #[inline]
-fn bytes_or_empty(entry: Option<Entry<'_>>) -> Result<&[u8]> {
+pub(super) fn bytes_or_empty(entry: Option<Entry<'_>>) -> Result<&[u8]> {
     Ok(string(entry)?.map_or(&[], |entry| entry.bytes()))
 }
 

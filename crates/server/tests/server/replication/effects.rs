@@ -37,6 +37,13 @@ const CASES: &[(&str, &str)] = &[
         "HSET h f 1.5; HPEXPIREAT h <1000000000000..> FIELDS 1 f",
     ),
     ("HGETDEL h FIELDS 1 f", "HDEL h f"),
+    ("SETBIT k 0 1; SETBIT k 0 1; BITFIELD k GET u8 0 SET u1 0 1", "SETBIT k 0 1"),
+    ("PFADD p a; PFADD p a; PFCOUNT p p; PFCOUNT p; PFCOUNT p", "PFADD p a; PFCOUNT p"),
+    ("SORT m; SORT m STORE k; SORT none STORE k", "RESTORE k 0 <*> REPLACE ABSTTL; DEL k"),
+    (
+        "GEOADD g 0 0 a; GEORADIUS g 0 0 1 m; GEORADIUS g 0 0 1 m STOREDIST j STORE k",
+        "GEOADD g 0 0 a; RESTORE k 0 <*> REPLACE ABSTTL",
+    ),
     ("MULTI; SET b 1; FLUSHALL; SET c 1; EXEC", "MULTI; SET b 1; FLUSHALL; SET c 1; EXEC"),
     (
         "MULTI; GET b; SELECT 1; SET b 2; PUBLISH c m; EXEC",

@@ -83,8 +83,8 @@ impl End {
             self.0.consume(1);
         }
         let (command, _) = read_reply(&mut self.0).unwrap();
-        Vec::from_iter(command.as_items().unwrap().iter().map(|word| word.as_str().unwrap()))
-            .join(" ")
+        let words = command.as_items().unwrap().iter().map(|word| word.as_bytes().unwrap());
+        Vec::from_iter(words.map(String::from_utf8_lossy)).join(" ")
     }
 
     fn line(&mut self) -> String {
