@@ -7,6 +7,7 @@
 
 pub mod load;
 
+mod analytics;
 mod collections;
 mod contenders;
 mod options;

@@ -27,6 +27,8 @@ pub(crate) enum Suite {
     Collections,
     /// Resident bytes per member of small and large collections
     CollectionMemory,
+    /// Like core, for bitmaps, HyperLogLogs, geo commands and SORT
+    Analytics,
     /// The longest wait of another client while a huge set is deleted
     Pauses,
     /// The time to save and to load a snapshot, and BGSAVE's memory and pauses under writes

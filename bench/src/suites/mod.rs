@@ -1,5 +1,6 @@
 //! The suites.
 
+mod analytics;
 mod cluster;
 mod collections;
 mod evicting;
@@ -42,6 +43,7 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Memtier => memtier::run(&contenders, options)?,
             Suite::Collections => collections::speed(&contenders, options)?,
             Suite::CollectionMemory => collections::memory(&contenders, options)?,
+            Suite::Analytics => analytics::run(&contenders, options)?,
             Suite::Scripts => scripts::run(&contenders, options)?,
             Suite::Transactions => transactions::run(&contenders, options)?,
             Suite::Tls => security::tls(&contenders, options)?,
