@@ -7,7 +7,7 @@ services:
       context: ../..
       dockerfile: deploy/container/Dockerfile
     command:
-      - --maxmemory-policy=allkeys-lfu
+      - --maxmemory-policy=allkeys-adaptive
       - --admin-port=9121
       - --warm-restart=yes
     environment:

@@ -83,7 +83,7 @@ data:
     cluster-members-file = "/etc/potsherd/members/members.toml"
     io = "auto"
     log-format = "json"
-    maxmemory-policy = "allkeys-lfu"
+    maxmemory-policy = "allkeys-adaptive"
     pin-shards = "no"
     port = 6379
     requirepass-file = "/etc/potsherd/secret/password"
@@ -155,7 +155,7 @@ spec:
         app.kubernetes.io/instance: "potsherd"
         app.kubernetes.io/component: server
       annotations:
-        checksum/settings: 8916b31747d5a66306711edb991b3d37e525c2acbf4223b268be5f0b20777b4b
+        checksum/settings: 3be17b6c919494d977ee588160926fde560083434e9d0d38c6c833ac7dfe7e74
         prometheus.io/port: "9121"
         prometheus.io/scrape: "true"
     spec:

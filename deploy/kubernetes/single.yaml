@@ -64,7 +64,7 @@ data:
     bind = "* -::*"
     io = "auto"
     log-format = "json"
-    maxmemory-policy = "allkeys-lfu"
+    maxmemory-policy = "allkeys-adaptive"
     pin-shards = "no"
     port = 6379
     requirepass-file = "/etc/potsherd/secret/password"
@@ -138,7 +138,7 @@ spec:
         app.kubernetes.io/instance: "potsherd"
         app.kubernetes.io/component: server
       annotations:
-        checksum/settings: dfb3217451eeb18c9b4771406c4e44a64840620a17bc9052d062264674cb9d1c
+        checksum/settings: 102b1625f216aae742edd182f8c38c87c3e5ec10a062834c19ec7a6b9b4207d4
         prometheus.io/port: "9121"
         prometheus.io/scrape: "true"
     spec:

@@ -41,10 +41,10 @@ tests:
       - {series: 'potsherd_shards{instance="bad"}', values: 2 stale}
       - {series: 'up{instance="another-program"}', values: 1 0x20}
       - {series: 'potsherd_used_memory{instance="bad"}', values: 95x20}
-      - {series: 'potsherd_maxmemory{instance="bad"}', values: 100x20}
+      - {series: 'potsherd_maxmemory_for_keys{instance="bad"}', values: 100x20}
       - {series: 'potsherd_maxmemory_policy_info{instance="bad", maxmemory_policy="noeviction"}', values: 1x20}
       - {series: 'potsherd_used_memory{instance="cache"}', values: 95x20}
-      - {series: 'potsherd_maxmemory{instance="cache"}', values: 100x20}
+      - {series: 'potsherd_maxmemory_for_keys{instance="cache"}', values: 100x20}
       - {series: 'potsherd_maxmemory_policy_info{instance="cache", maxmemory_policy="allkeys-lfu"}', values: 1x20}
       - {series: 'potsherd_errorstat_count_total{instance="bad", error="OOM"}', values: 0+5x20}
       - {series: 'potsherd_errorstat_count_total{instance="cache", error="ERR"}', values: 0+5x20}

@@ -42,7 +42,7 @@ groups:
 
       - alert: PotsherdMemoryNearlyFull
         expr: |
-          potsherd_used_memory / (potsherd_maxmemory > 0) > 0.9
+          potsherd_used_memory / (potsherd_maxmemory_for_keys > 0) > 0.9
             and ignoring (maxmemory_policy)
           potsherd_maxmemory_policy_info{maxmemory_policy="noeviction"}
         for: 5m

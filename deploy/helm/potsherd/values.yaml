@@ -36,7 +36,7 @@ resources:
 
 # Any of docs/settings.md, except those that the chart sets. A change restarts the pods.
 settings:
-  maxmemory-policy: allkeys-lfu
+  maxmemory-policy: allkeys-adaptive
   log-format: json
 
 # A volume for each pod, to save to as it stops and load from as it starts.
