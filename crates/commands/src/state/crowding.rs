@@ -23,6 +23,12 @@ impl Client {
         [&self.input_bytes, &self.output_bytes, &self.queued_bytes].map(|bytes| bytes.load(Relaxed))
     }
 
+    /// A replica has limits of its own.
+    fn is_spared(&self) -> bool {
+        let profile = self.profile();
+        profile.no_evict || profile.is_replica
+    }
+
     /// Whether all that it holds is one large request on its way in, or a reply on its way out.
     fn is_transferring(&self, now: u64) -> bool {
         let ([input, output, queued], profile) = (self.buffer_bytes(), self.profile());
@@ -38,7 +44,7 @@ impl Server {
     pub fn thin_out_clients(&self, room: usize, largest: usize, now: u64) -> Verdict {
         let mut clients: Vec<_> = (self.clients().into_iter())
             .map(|client| (client.buffer_bytes().iter().sum::<usize>(), client))
-            .filter(|(bytes, client)| *bytes > ORDINARY_BYTES && !client.profile().no_evict)
+            .filter(|(bytes, client)| *bytes > ORDINARY_BYTES && !client.is_spared())
             .collect();
         clients.sort_unstable_by_key(|(bytes, _)| Reverse(*bytes));
 
