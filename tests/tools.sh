@@ -1,6 +1,6 @@
 # Source this from the project's root. It puts Redis 8.8, pytest, ruff and Helm on PATH, and first
 # installs whatever is missing: under target/tools, and Node's clients in tests/node. It needs
-# Python 3, Node.js 20 with npm, and micromamba unless the servers and Helm are on PATH already.
+# Python 3, Node.js 20 with npm, Chromium, and micromamba unless the servers and Helm are on PATH already.
 
 tools=$PWD/target/tools
 export PATH=$tools/python/bin:$tools/redis/bin:$tools/peers:$tools/helm/bin:$PATH
@@ -27,6 +27,11 @@ done
 if [[ $(helm version --short 2>/dev/null) != v4.2.* ]]; then
     micromamba create --yes --quiet --prefix "$tools/helm" --channel conda-forge kubernetes-helm=4.2
     hash -r
+fi
+
+if ! command -v chromium >/dev/null; then
+    echo "Put Chromium on PATH as chromium." >&2
+    exit 1
 fi
 
 if ! cmp --silent tests/python/requirements.txt "$tools/python/requirements.txt"; then

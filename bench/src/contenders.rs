@@ -134,6 +134,10 @@ impl Contender {
         Self { args, ..self.clone() }
     }
 
+    pub(crate) fn with_program(&self, program: &Path) -> Self {
+        Self { program: program.to_owned(), ..self.clone() }
+    }
+
     /// What the program says to `--version`, and any arguments that the user gave it.
     pub(crate) fn describe(&self) -> Result<String> {
         let version = output_of(Command::new(&self.program).arg("--version"))?;

@@ -23,6 +23,8 @@ pub(crate) enum Suite {
     Memtier,
     /// What cluster mode costs potsherd
     Cluster,
+    /// What this build costs over the one given as --baseline; use many short rounds
+    Baseline,
     /// Like core, for the common commands of each type of collection
     Collections,
     /// Resident bytes per member of small and large collections
@@ -55,6 +57,8 @@ pub(crate) enum Suite {
     Misses,
     /// Misses on traces under LRU and under LFU, with the same number of keys
     Policies,
+    /// What CACHE CURVE foretells under --policy, against a replay at each of its sizes
+    Curve,
     /// SET on a primary with one replica, at one shard and at two
     Replication,
 }
@@ -85,6 +89,10 @@ pub struct Options {
     /// The potsherd binary [default: a release build of this checkout]
     #[arg(long, help_heading = "Servers", value_name = "PATH")]
     pub(crate) potsherd: Option<PathBuf>,
+
+    /// Another potsherd binary, for the baseline suite
+    #[arg(long, help_heading = "Servers", value_name = "PATH")]
+    pub(crate) baseline: Option<PathBuf>,
 
     /// Redis 8.8 [default: target/peers/redis/bin/redis-server]
     #[arg(long, help_heading = "Servers", value_name = "PATH")]

@@ -1,13 +1,13 @@
 //! The suites.
 
 mod analytics;
-mod cluster;
 mod collections;
 mod evicting;
 mod expiry;
 mod memory;
 mod memtier;
 mod misses;
+mod overhead;
 mod pauses;
 mod pubsub;
 mod replication;
@@ -38,7 +38,8 @@ pub fn run(options: &Options) -> Result<()> {
         match suite {
             Suite::Core => speed::core(&contenders, options)?,
             Suite::Shared => speed::shared(&contenders, options)?,
-            Suite::Cluster => cluster::run(&contenders, options)?,
+            Suite::Cluster => overhead::cluster(&contenders, options)?,
+            Suite::Baseline => overhead::baseline(&contenders, options)?,
             Suite::Memory => memory::run(&contenders, options)?,
             Suite::Memtier => memtier::run(&contenders, options)?,
             Suite::Collections => collections::speed(&contenders, options)?,
@@ -57,6 +58,7 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Expiry => expiry::run(&contenders, options)?,
             Suite::Evicting => evicting::run(&contenders, options)?,
             Suite::Misses => misses::best(&contenders, options)?,
+            Suite::Curve => misses::curve(&contenders[0], options)?,
             Suite::Policies => misses::like_for_like(&contenders, options)?,
         }
     }

@@ -24,6 +24,7 @@ pub struct Wait {
     wanted: Type,
     deadline: Option<u64>,
     quorum: Option<Quorum>,
+    lease_end: Option<u64>,
 }
 
 pub struct Waiter {
@@ -39,6 +40,8 @@ pub struct Waiter {
     spans_shards: bool,
     /// Set if it waits for replicas, and for no key.
     quorum: Option<Quorum>,
+    /// Set if it waits for another client to fill the key.
+    lease_end: Option<u64>,
 }
 
 impl potsherd_keyspace::Waiter for Waiter {
@@ -48,6 +51,10 @@ impl potsherd_keyspace::Waiter for Waiter {
 
     fn wants(&self) -> Type {
         self.wanted
+    }
+
+    fn awaits_fill(&self) -> bool {
+        self.lease_end.is_some()
     }
 }
 
@@ -78,7 +85,12 @@ impl Waiter {
         self.answer(server, |reply| match (error, &self.quorum) {
             (Some(error), _) => reply.error(error),
             (None, Some(quorum)) => reply.count(quorum.reached.load(Relaxed)),
-            (None, None) => reply.null_array(),
+            (None, None) => match self.lease_end {
+                Some(end) => {
+                    crate::families::reply_wait(reply, end, server.host.now().as_millis() as u64)
+                }
+                None => reply.null_array(),
+            },
         })
     }
 
@@ -124,16 +136,33 @@ impl Context<'_> {
     /// a script, that reply stands. The command runs again, on one key, when that key is ready.
     pub(crate) fn wait_for(&mut self, keys: Args, wanted: Type, deadline: Option<u64>) {
         if self.may_block {
-            self.wait =
-                Some(Box::new(Wait { keys: keys.indexes(), wanted, deadline, quorum: None }));
+            self.wait = Some(Box::new(Wait {
+                keys: keys.indexes(),
+                wanted,
+                deadline,
+                quorum: None,
+                lease_end: None,
+            }));
         }
+    }
+
+    /// The same, until the key has a value or no lease.
+    pub(crate) fn wait_for_fill(&mut self, key: Args, lease_end: u64, deadline: u64) {
+        self.wait_for(key, Type::String, Some(deadline));
+        self.wait.iter_mut().for_each(|wait| wait.lease_end = Some(lease_end));
     }
 
     /// The same, until this many replicas have confirmed the effects so far.
     pub(crate) fn wait_for_replicas(&mut self, wanted: usize, deadline: Option<u64>) {
         if self.may_block {
             let quorum = Some(Quorum { wanted, reached: 0.into() });
-            self.wait = Some(Box::new(Wait { keys: 0..0, wanted: Type::String, deadline, quorum }));
+            self.wait = Some(Box::new(Wait {
+                keys: 0..0,
+                wanted: Type::String,
+                deadline,
+                quorum,
+                lease_end: None,
+            }));
         }
     }
 
@@ -154,6 +183,7 @@ impl Context<'_> {
             keys: wait.keys,
             wanted: wait.wanted,
             quorum: wait.quorum,
+            lease_end: wait.lease_end,
             spans_shards: keys.clone().any(|key| Some(placement.shard_of(key)) != first_shard),
         });
         self.server.spanning_waiters.fetch_add(waiter.spans_shards.into(), Relaxed);

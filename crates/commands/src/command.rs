@@ -53,6 +53,8 @@ bitflags::bitflags! {
         const MAY_REPLICATE = 1 << 26;
         /// With few arguments it cannot be slow, so only a sample of its runs is timed.
         const QUICK = 1 << 27;
+        /// It names no key, and needs the right to all of them.
+        const ALL_KEYS = 1 << 30;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]

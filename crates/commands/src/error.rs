@@ -22,6 +22,8 @@ pub enum Error {
     Arity(&'static str),
     #[error("ERR invalid expire time in '{0}' command")]
     InvalidExpiry(&'static str),
+    #[error("ERR the system has no randomness")]
+    NoRandomness,
     #[error("ERR no such key")]
     NoSuchKey,
     #[error("ERR DB index is out of range")]

@@ -14,26 +14,26 @@ mod context;
 mod deadline;
 mod error;
 mod families;
-mod glob;
 mod key_spec;
 mod long_double;
 mod news;
 mod persistence;
 mod placement;
 mod replication;
+pub mod report;
 mod state;
 mod table;
 
-pub use acl::{AclFileError, Denial, Occasion, User, check_acl_file};
+pub use acl::{AclFileError, Denial, Occasion, User, Visit, check_acl_file};
 pub use args::{Args, OwnedArgs};
 pub use blocking::Waiter;
 pub use cluster::{Cluster, Provenance};
 pub use command::{Command, Flags, Join, Reach, Route};
 pub use context::{Context, Letter, Mail};
 pub use error::Error;
-pub use families::Pause;
 pub use families::{Catalog, Libraries, LongRuns, Overseer, Source, Transaction};
 pub use families::{Page, as_metrics};
+pub use families::{Pause, Purges};
 pub use persistence::{Asker, LoadProgress, SaveRequest, Sink, Snapshot, SnapshotError};
 pub use placement::Placement;
 pub use potsherd_keyspace::ClientAddress;
@@ -47,6 +47,8 @@ pub use state::{
 };
 pub use state::{GAP_FRACTION, Verdict, largest_request, room_for_clients};
 pub use table::Table;
+
+use potsherd_keyspace::glob;
 
 /// What a family's file needs.
 mod prelude {

@@ -6,26 +6,33 @@
 mod access;
 mod collections;
 mod cut;
-mod disowning;
 mod eviction;
 mod expiry;
+pub mod glob;
+mod insight;
 mod key_map;
+mod leases;
 mod observers;
 mod parcel;
 mod place;
+mod purge;
 mod reclaim;
 mod replication;
 mod shard;
 #[cfg(test)]
 mod tests;
 mod tracking;
+mod ttl_rules;
 
 pub use access::Access;
 pub use cut::Portion;
-pub use eviction::Turnover;
+pub use eviction::{FACTORS, Misses, Room, Turnover};
+pub use insight::{Census, Due, Heat, HotKey, Measure, Moment, Prefix, Tallies, Tally};
+pub use leases::Token;
 pub use observers::{Change, Waiter};
 pub use parcel::{Label, Parcel};
 pub use place::{EventClass, Place};
+pub use purge::Purge;
 pub use replication::{Lapse, Role, Turn};
-pub use shard::{Db, Shard, Stats};
+pub use shard::{Db, Shard, Stats, swapped};
 pub use tracking::ClientAddress;

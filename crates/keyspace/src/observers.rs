@@ -12,6 +12,7 @@ use std::sync::{Arc, Weak};
 use potsherd_store::{Key, Position, Type};
 
 use crate::key_map::KeyMap;
+use crate::leases::Leases;
 use crate::tracking::Readers;
 use crate::{ClientAddress, Db, EventClass, Shard};
 
@@ -19,6 +20,8 @@ use crate::{ClientAddress, Db, EventClass, Shard};
 pub trait Waiter: Any + Send + Sync {
     fn is_waiting(&self) -> bool;
     fn wants(&self) -> Type;
+    /// Whether it waits instead for the key to have any value, or no lease.
+    fn awaits_fill(&self) -> bool;
 }
 
 /// Something that clients must be told, which the shard cannot do itself.
@@ -41,7 +44,8 @@ pub(crate) struct Observers {
     changes: Vec<Change>,
     readers: Readers,
     /// False if changes concern nobody, which is all that a write then has to check.
-    is_active: bool,
+    pub(crate) is_active: bool,
+    pub(crate) leases: Leases,
     watches: KeyMap<Vec<Weak<AtomicBool>>>,
     /// Oldest first.
     waiters: KeyMap<VecDeque<Arc<dyn Waiter>>>,
@@ -57,6 +61,7 @@ impl Observers {
     #[inline(never)]
     fn tell(&mut self, db: Db, key: Key, class: EventClass, event: &'static str) {
         self.watches.remove(db, key).inspect(|watches| trip(watches));
+        self.leases.remove((db, key.hash));
         self.signal(db, key);
         let readers = self.readers.take(key);
         if self.wants_every_change || !readers.is_empty() {
@@ -65,6 +70,18 @@ impl Observers {
             let (name, event) = (key.name.into(), Some((class, event)));
             self.log(Change { db, name, event, readers, is_first_for_key });
         }
+    }
+
+    pub(crate) fn void_leases(&mut self, db: Db) {
+        if self.leases.is_empty() {
+            return;
+        }
+        self.leases.void(db);
+        self.waiters.retain(|waited_db, key, _| {
+            self.ready.extend((waited_db == db).then(|| (db, key.name.into())));
+            true
+        });
+        self.has_news |= !self.ready.is_empty();
     }
 
     fn log(&mut self, change: Change) {
@@ -158,14 +175,22 @@ impl Shard {
 
     /// The oldest waiter that the key's value could serve.
     pub fn first_waiter(&mut self, db: Db, key: Key) -> Option<Arc<dyn Waiter>> {
-        let held = self.peek(db, key)?.kind().value_type();
+        let held = self.peek(db, key).map(|entry| entry.kind().value_type());
+        if held.is_none() && self.lease_end(db, key).is_some() {
+            return None;
+        }
         let queue = self.observers.waiters.get_mut(db, key)?;
         while queue.pop_front_if(|waiter| !waiter.is_waiting()).is_some() {}
-        queue.iter().find(|waiter| waiter.is_waiting() && waiter.wants() == held).cloned()
+        queue
+            .iter()
+            .find(|waiter| {
+                waiter.is_waiting() && (waiter.awaits_fill() || Some(waiter.wants()) == held)
+            })
+            .cloned()
     }
 
     pub fn forget_departed(&mut self) {
-        let Observers { is_active, wants_every_change, readers, watches, waiters, .. } =
+        let Observers { is_active, wants_every_change, readers, watches, waiters, leases, .. } =
             &mut self.observers;
         watches.retain(|_, _, watches| {
             watches.retain(|watch| watch.strong_count() > 0);
@@ -175,8 +200,11 @@ impl Shard {
             queue.retain(|waiter| waiter.is_waiting());
             !queue.is_empty()
         });
-        *is_active =
-            *wants_every_change || readers.total > 0 || !watches.is_empty() || !waiters.is_empty();
+        *is_active = *wants_every_change
+            || readers.total > 0
+            || !watches.is_empty()
+            || !waiters.is_empty()
+            || !leases.is_empty();
     }
 
     /// The one place that every change to a key passes through.

@@ -151,10 +151,9 @@ impl Shard {
             if label.is_continued && at.is_none() {
                 place.remove();
             }
-            let at = place.at;
-            if let Some((record, at)) =
-                label.usage.and_then(|it| self.access.record_for(it)).zip(at)
-            {
+            let Some(at) = place.at else { continue };
+            self.note_loaded(label.db, key, at);
+            if let Some(record) = label.usage.and_then(|it| self.access.record_for(it)) {
                 self.dbs[usize::from(label.db)].set_access(at, record);
             }
         }
@@ -176,7 +175,9 @@ impl Shard {
 
 impl Place<'_> {
     /// Replaces the key with the one in a parcel that has passed its `check`.
-    pub fn unpack(&mut self, parcel: Parcel) {
+    pub fn unpack(&mut self, mut parcel: Parcel) {
+        let label = &mut parcel.records[0].label;
+        label.deadline = self.deadline_for_new_value(label.deadline);
         self.remove();
         self.shard.unpack(parcel).expect("the parcel was checked, and its key is free");
         self.at = self.shard.dbs[usize::from(self.db)].find(self.key);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use potsherd_store::{Dict, Entry, Key, Kind, Position, Value};
 
+use crate::insight::Lookup;
 use crate::{Db, Shard};
 
 /// The groups of keyspace events that `notify-keyspace-events` chooses among.
@@ -47,15 +48,18 @@ impl Place<'_> {
 
     #[inline(always)]
     pub fn put(&mut self, kind: Kind, bytes: &[u8], deadline: Option<u64>) {
+        let deadline = self.deadline_for_new_value(deadline);
         self.store(|dict, key, at| dict.put(key, at, kind, bytes, deadline));
     }
 
     pub fn put_value(&mut self, value: Value, deadline: Option<u64>) {
+        let deadline = self.deadline_for_new_value(deadline);
         self.store(|dict, key, at| dict.put_value(key, at, value, deadline));
     }
 
     /// The same, but the key counts as new even if it replaces one.
     pub fn put_as_new(&mut self, value: Value, deadline: Option<u64>) {
+        let deadline = self.deadline_for_new_value(deadline);
         self.remove();
         self.put_value(value, deadline);
     }
@@ -103,6 +107,10 @@ impl Place<'_> {
     #[inline(always)]
     pub fn notify(&mut self, class: EventClass, event: &'static str) {
         self.shard.changed(self.db, self.key, class, event);
+        if !self.shard.ttl_rules.is_empty() {
+            self.follow_ttl_rules(event);
+        }
+        self.shard.note_write(self.db, self.key, self.at, class);
         if let Some((record, at)) = self.shard.access.after_change().zip(self.at) {
             self.shard.dbs[usize::from(self.db)].set_access(at, record);
         }
@@ -119,6 +127,10 @@ impl Place<'_> {
         let existed = self.remove();
         if existed {
             self.notify(EventClass::Generic, "del");
+        } else {
+            // It says that the source has changed, which a fill or a larger cache would need to know.
+            self.shard.cancel_lease((self.db, self.key.hash));
+            self.shard.note_write(self.db, self.key, None, EventClass::Generic);
         }
         existed
     }
@@ -152,8 +164,11 @@ impl Place<'_> {
     #[inline]
     pub fn counted(self) -> Self {
         match self.at {
-            Some(_) => self.shard.stats.hits += 1,
-            None => self.shard.miss(self.db, self.key),
+            Some(_) => {
+                self.shard.stats.hits += 1;
+                self.shard.note_lookup(self.db, self.key, self.at, Lookup::AlsoRead);
+            }
+            None => self.shard.miss(self.db, self.key, Lookup::AlsoRead),
         }
         self
     }
@@ -163,10 +178,7 @@ impl Place<'_> {
         let dict = &mut self.shard.dbs[usize::from(self.db)];
         let at = write(dict, self.key, self.at);
         if self.at.replace(at).is_none() {
-            let record = match self.shard.evictor.adaptive() {
-                Some(adaptive) => adaptive.of_new_key(self.key.hash),
-                None => self.shard.access.of_new_key(),
-            };
+            let record = self.shard.evictor.order.of_new_key(self.key.hash, &self.shard.access);
             dict.set_access(at, record);
             self.shard.remark(self.db, self.key, EventClass::New, "new");
         }

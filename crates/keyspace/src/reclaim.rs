@@ -17,7 +17,9 @@ impl Shard {
     /// What the keys need, and what is yet to be freed.
     pub fn used_bytes(&self) -> usize {
         let dicts = self.dbs.iter().chain(&self.flushed).chain(&self.flushed_in_cut);
-        dicts.map(Dict::used_bytes).sum::<usize>() + self.evictor.bytes()
+        dicts.map(Dict::used_bytes).sum::<usize>()
+            + self.evictor.bytes()
+            + self.observers.leases.bytes
     }
 
     /// The part of `used_bytes` that `reclaim_some` will free.

@@ -39,6 +39,8 @@ pub(crate) struct Journal {
     lapses: Vec<Lapse>,
     /// The fields of the next lapse.
     fields: Vec<Box<[u8]>>,
+    /// Keys whose deadline a rule has chosen, which their command does not say.
+    deadlines: Vec<(Db, Box<[u8]>)>,
     /// How many of the shard's changes were lapses.
     changes: u64,
 }
@@ -46,6 +48,13 @@ pub(crate) struct Journal {
 impl Journal {
     pub(crate) fn new(settings: &Settings) -> Self {
         Self { is_replica: settings.replicaof.is_some(), ..Self::default() }
+    }
+
+    pub(crate) fn note_deadline(&mut self, db: Db, name: &[u8]) {
+        if self.is_kept && self.deadlines.last().is_none_or(|last| (last.0, &*last.1) != (db, name))
+        {
+            self.deadlines.push((db, name.into()));
+        }
     }
 
     pub(crate) fn note_field(&mut self, name: &[u8]) {
@@ -81,6 +90,19 @@ impl Shard {
 
     pub fn take_lapses(&mut self) -> impl Iterator<Item = Lapse> {
         self.journal.lapses.drain(..)
+    }
+
+    /// The next key whose deadline a rule has chosen, with that deadline.
+    #[inline]
+    pub fn take_ruled_deadline(&mut self) -> Option<(Db, Box<[u8]>, u64)> {
+        loop {
+            let (db, name) = self.journal.deadlines.pop()?;
+            if let Some(deadline) =
+                self.peek(db, self.hasher.key(&name)).and_then(|it| it.deadline())
+            {
+                return Some((db, name, deadline));
+            }
+        }
     }
 
     /// While a journal is kept, this moves only when a command changes something.

@@ -3,13 +3,20 @@ use potsherd_store::{Dict, Entry, Key, KeyHasher, Position};
 
 use crate::collections::Thresholds;
 use crate::eviction::{Evictor, Used};
+use crate::insight::{Insight, Lookup};
 use crate::observers::Observers;
 use crate::reclaim::Evacuating;
 use crate::replication::Journal;
+use crate::ttl_rules::TtlRules;
 use crate::{Access, EventClass, Place};
 
 /// A database's number.
 pub type Db = u16;
+
+/// Where the keys of `db` are, once `first` and `second` have been swapped.
+pub fn swapped(db: Db, first: Db, second: Db) -> Db {
+    if db == first || db == second { first ^ second ^ db } else { db }
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stats {
@@ -18,6 +25,7 @@ pub struct Stats {
     pub expired: u64,
     pub expired_fields: u64,
     pub evicted: u64,
+    pub ttls_cleared: u64,
     pub changes: u64,
 }
 
@@ -38,6 +46,8 @@ pub struct Shard {
     pub(crate) now: u64,
     pub(crate) access: Access,
     pub(crate) evictor: Evictor,
+    pub(crate) insight: Insight,
+    pub(crate) ttl_rules: TtlRules,
     /// The database that the expiry sampler has reached.
     pub(crate) sweeping: usize,
     pub(crate) pass_started: Option<u64>,
@@ -65,6 +75,8 @@ impl Shard {
             now: 0,
             access: Access::new(settings, 0),
             evictor: Evictor::new(settings, 0),
+            insight: Insight::new(settings),
+            ttl_rules: TtlRules::new(settings),
             sweeping: 0,
             pass_started: None,
             has_fields_due: false,
@@ -82,6 +94,12 @@ impl Shard {
     pub fn configure(&mut self, settings: &Settings) {
         self.access.configure(settings, settings.maxmemory_policy == self.evictor.policy);
         self.evictor.configure(settings);
+        self.insight.curve.configure(settings, &self.stats);
+        self.ttl_rules = TtlRules::new(settings);
+        // Another primary may take writes that a lease would never hear of.
+        if settings.replicaof.is_some() {
+            self.cancel_all_leases();
+        }
         self.journal.is_replica = settings.replicaof.is_some();
         self.thresholds = Thresholds::new(settings);
     }
@@ -128,10 +146,11 @@ impl Shard {
     #[inline(always)]
     pub fn read(&mut self, db: Db, key: Key, touch: bool) -> Option<Entry<'_>> {
         let Some((at, record)) = self.find(db, key, touch) else {
-            self.miss(db, key);
+            self.miss(db, key, Lookup::Read);
             return None;
         };
         self.stats.hits += 1;
+        self.note_lookup(db, key, Some(at), Lookup::Read);
         Some(self.dbs[usize::from(db)].set_access(at, record))
     }
 
@@ -139,14 +158,16 @@ impl Shard {
     pub fn read_quietly(&mut self, db: Db, key: Key) -> Option<Entry<'_>> {
         if self.find(db, key, false).is_none() {
             self.stats.misses += 1;
+            self.note_lookup(db, key, None, Lookup::Read);
             return None;
         }
         self.read(db, key, false)
     }
 
     #[inline]
-    pub(crate) fn miss(&mut self, db: Db, key: Key) {
+    pub(crate) fn miss(&mut self, db: Db, key: Key, lookup: Lookup) {
         self.stats.misses += 1;
+        self.note_lookup(db, key, None, lookup);
         self.remark(db, key, EventClass::Miss, "keymiss");
     }
 
@@ -165,7 +186,9 @@ impl Shard {
         if let Some((at, record)) = found {
             self.dbs[usize::from(db)].set_access(at, record);
         }
-        Place { shard: self, db, key, at: found.map(|(at, _)| at) }
+        let at = found.map(|(at, _)| at);
+        self.note_lookup(db, key, at, Lookup::Write);
+        Place { shard: self, db, key, at }
     }
 
     #[inline(always)]
@@ -179,7 +202,7 @@ impl Shard {
             let dict = self.dbs.get(usize::from(db))?;
             let at = dict.random(&mut self.random)?;
             if !keeps(dict.get(at).name()) {
-                self.disown(db, at);
+                self.purge(db, at);
                 continue;
             }
             if self.is_live(&dict.get(at)) {
@@ -197,7 +220,9 @@ impl Shard {
 
     /// Empties a database at once. Its memory goes back through `reclaim_some`.
     pub fn flush(&mut self, db: Db) {
+        self.observers.void_leases(db);
         if self.dict(db).is_some_and(|dict| !dict.is_empty()) {
+            self.insight.curve.retain(|other| other != db);
             self.replacing(&[db]);
             let empty = self.new_dict();
             let old = std::mem::replace(&mut self.dbs[usize::from(db)], empty);
@@ -220,6 +245,9 @@ impl Shard {
             return;
         }
         self.replacing(&[first, second]);
+        self.observers.void_leases(first);
+        self.observers.void_leases(second);
+        self.note_swap(first, second);
         self.open(first.max(second));
         self.dbs.swap(first.into(), second.into());
         self.stats.changes += 1;
@@ -237,10 +265,9 @@ impl Shard {
         {
             at = self.expire_or_hide(db, at)?;
         }
-        let record = match self.evictor.adaptive() {
-            _ if !touch => used.record,
-            Some(adaptive) => adaptive.after_use(used, &self.access, &mut self.random),
-            None => self.access.after_use(used.record, &mut self.random),
+        let record = match touch {
+            true => self.evictor.order.after_use(used, &self.access, &mut self.random),
+            false => used.record,
         };
         Some((at, record))
     }

@@ -55,7 +55,7 @@ impl Admission {
     }
 }
 
-fn is_local(remote: IpAddr) -> bool {
+pub(crate) fn is_local(remote: IpAddr) -> bool {
     remote.to_canonical().is_loopback()
 }
 

@@ -110,3 +110,19 @@ choice! {
     /// When a replica loads its primary's snapshot as it arrives, without keeping it in a file.
     DisklessLoad { Disabled = "disabled", OnEmptyDb = "on-empty-db", FlushDb = "flushdb" }
 }
+
+impl Policy {
+    /// Whether it evicts only keys that have a deadline.
+    pub fn is_volatile(self) -> bool {
+        use Policy::*;
+        matches!(
+            self,
+            VolatileLru
+                | VolatileLrm
+                | VolatileLfu
+                | VolatileRandom
+                | VolatileTtl
+                | VolatileAdaptive
+        )
+    }
+}

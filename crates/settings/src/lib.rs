@@ -26,6 +26,7 @@ mod share;
 mod syntax;
 mod table;
 mod transports;
+mod ttl_rules;
 
 pub use bind::BindAddress;
 pub use change::ChangeError;
@@ -45,3 +46,4 @@ pub use saving::SavePoint;
 pub use share::Share;
 pub use syntax::BadValue;
 pub use table::Settings;
+pub use ttl_rules::TtlRule;

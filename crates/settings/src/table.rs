@@ -20,6 +20,7 @@ use crate::share::{Share, SizeOrPercent};
 use crate::syntax::OptionalPath;
 use crate::syntax::{Clamped, Folder, GB, Integer, MB, Memory, Only, Password, YesNo};
 use crate::transports::{Octal, TlsVersions};
+use crate::ttl_rules::{Rules, TtlRule};
 
 /// The upper bound of most of Redis's numeric settings.
 const INT_MAX: i64 = i32::MAX as i64;
@@ -122,6 +123,10 @@ settings! {
 
     /// Idle minutes that take one off a key's LFU counter; 0 for no decay.
     "lfu-decay-time" => lfu_decay_time: u32 = 1, Integer(0..=INT_MAX), Live;
+
+    /// What writes do to the TTLs of keys that start with each prefix; the longest that matches
+    /// applies.
+    "ttl-rules" => ttl_rules: Vec<TtlRule> = Vec::new(), Rules, Live;
 
     /// Most fields in a hash that is reported as a `listpack`.
     "hash-max-listpack-entries" | "hash-max-ziplist-entries"

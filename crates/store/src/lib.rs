@@ -57,5 +57,5 @@ pub use sequence::End;
 pub use sets::{SetLimits, SetMut, SetRef};
 pub use slots::{HashSlot, SLOTS, hash_tag, slot_of};
 pub use sorted_sets::{Scored, SortedSetMut, SortedSetRef};
-pub use table::Walk;
+pub use table::{SEGMENT_BYTES, Walk};
 pub use value::{Kind, Type, Value};

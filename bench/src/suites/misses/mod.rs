@@ -1,5 +1,6 @@
 //! How often each policy misses, through the real servers.
 
+mod curve;
 mod plot;
 mod replay;
 mod traces;
@@ -8,6 +9,7 @@ use std::thread;
 
 use anyhow::Result;
 
+pub(super) use curve::curve;
 use plot::Panel;
 use replay::{Outcome, Room, exact_lru, replay};
 use traces::Trace;
@@ -22,15 +24,13 @@ const GOAL: f64 = 0.85;
 const ROOMS: [f64; 3] = [0.05, 0.15, 0.45];
 /// The share of the distinct keys that each server holds when like policies are compared.
 const KEY_SHARE: f64 = 0.1;
-const KEY_SIZE: usize = 16;
 const CLASSIC: [&str; 2] = ["allkeys-lru", "allkeys-lfu"];
 
 /// The adaptive policy against each peer's best, in the same room.
 pub(super) fn best(contenders: &[Contender], options: &Options) -> Result<()> {
     let (mut rows, mut panels) = (Vec::new(), Vec::new());
     for trace in traces(options)? {
-        let sizes = trace.distinct_keys().into_iter().map(|key| KEY_SIZE + trace.value_size(key));
-        let all_bytes = sizes.sum::<usize>() as f64;
+        let all_bytes = trace.distinct_bytes() as f64;
         let rooms = ROOMS.map(|share| (all_bytes * share) as u64);
         let by_room = side_by_side(&rooms, |bytes| {
             side_by_side(contenders, |it| fewest_misses(it, &trace, Room::Bytes(*bytes), options))

@@ -9,8 +9,7 @@ use potsherd_harness::{Client, Server, Value};
 
 use super::traces::Trace;
 
-/// Requests are pipelined this many at a time. A key that misses twice in one is filled once, and
-/// counts once.
+/// Requests are pipelined this many at a time. A key's repeats in one are sent after its fill.
 const WINDOW: usize = 32;
 
 /// How a server's limit is set. Either way, what it uses when empty comes on top.
@@ -70,19 +69,28 @@ fn memory_with(client: &mut Client, trace: &Trace, keys: &[u32]) -> Result<u64> 
 /// Returns the number of misses.
 fn request(client: &mut Client, trace: &Trace, keys: &[u32]) -> Result<usize> {
     let name = |key: u32| format!("key:{key:012}");
-    let replies = client.pipeline(keys.iter().map(|key| ["GET".into(), name(*key)]))?;
+    let get = |key: &u32| vec!["GET".into(), name(*key)];
+    let (mut firsts, mut repeats) = (Vec::new(), Vec::new());
+    for &key in keys {
+        if firsts.contains(&key) { repeats.push(key) } else { firsts.push(key) }
+    }
+    let missed = missing(trace, &firsts, &client.pipeline(firsts.iter().map(get))?)?;
+    let fill = |key: &u32| vec!["SET".into(), name(*key), "x".repeat(trace.value_size(*key))];
+    let replies = client.pipeline(missed.iter().map(fill).chain(repeats.iter().map(get)))?;
+    let (filled, repeated) = replies.split_at(missed.len());
+    ensure!(filled.iter().all(|reply| *reply == Value::ok()), "SET gave one of {filled:?}");
+    Ok(missed.len() + missing(trace, &repeats, repeated)?.len())
+}
+
+fn missing(trace: &Trace, keys: &[u32], replies: &[Value]) -> Result<Vec<u32>> {
     let mut missed = Vec::new();
     for (&key, reply) in keys.iter().zip(replies) {
         match reply.as_str() {
             Some(value) => ensure!(value.len() == trace.value_size(key), "{key} has a wrong value"),
-            None if missed.contains(&key) => {}
             None => missed.push(key),
         }
     }
-    let fill = |key: &u32| ["SET".into(), name(*key), "x".repeat(trace.value_size(*key))];
-    let replies = client.pipeline(missed.iter().map(fill))?;
-    ensure!(replies.iter().all(|reply| *reply == Value::ok()), "SET gave one of {replies:?}");
-    Ok(missed.len())
+    Ok(missed)
 }
 
 /// The misses of a cache of `capacity` keys that always evicts the least recently used.

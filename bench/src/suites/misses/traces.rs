@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use fastrand::Rng;
 
+const KEY_SIZE: usize = 16;
 const REQUESTS: u32 = 400_000;
 const POPULATION: usize = 40_000;
 
@@ -51,6 +52,11 @@ impl Trace {
     pub(super) fn value_size(&self, key: u32) -> usize {
         let mixed = || (20.0 * 250f64.powf(Rng::with_seed(key.into()).f64())) as usize;
         self.value_size.unwrap_or_else(mixed)
+    }
+
+    /// What all the distinct keys and their values add up to.
+    pub(super) fn distinct_bytes(&self) -> usize {
+        self.distinct_keys().into_iter().map(|key| KEY_SIZE + self.value_size(key)).sum()
     }
 
     /// Each key once, in the order of their first requests.

@@ -22,6 +22,9 @@ impl Denial {
                 let (user, command) = (&user.name, command.name);
                 return format!("User {user} has no permissions to run the '{command}' command");
             }
+            Self::AllKeys => {
+                return format!("The '{}' command needs access to all keys", command.name);
+            }
             Self::Key(index) => (index, "key"),
             Self::Channel(index) => (index, "channel"),
         };
@@ -37,7 +40,7 @@ impl Denial {
     fn explain_at_exec(self) -> String {
         let reason = match self {
             Self::Command => "execute the command or subcommand",
-            Self::Key(_) => "touch the specified keys",
+            Self::AllKeys | Self::Key(_) => "touch the specified keys",
             Self::Channel(_) => "access one of the channels used as arguments",
         };
         format!(
@@ -79,6 +82,7 @@ impl Context<'_> {
     ) -> Error {
         let (reason, object) = match denial {
             Denial::Command => (Reason::Command, command.name.as_bytes()),
+            Denial::AllKeys => (Reason::Key, &b"*"[..]),
             Denial::Key(index) => (Reason::Key, args.at(index)),
             Denial::Channel(index) => (Reason::Channel, args.at(index)),
         };

@@ -14,6 +14,7 @@ mod revoke;
 mod rules;
 mod selector;
 mod user;
+mod visitors;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -27,6 +28,7 @@ pub use selector::Denial;
 pub(crate) use selector::Selector;
 pub use user::User;
 pub(crate) use user::hexadecimal;
+pub use visitors::Visit;
 
 use self::log::Log;
 use self::rules::RuleError;

@@ -13,6 +13,8 @@ use crate::state::Topic;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Denial {
     Command,
+    /// It names no key, and may reach any.
+    AllKeys,
     Key(usize),
     Channel(usize),
 }
@@ -77,6 +79,10 @@ impl Selector {
             Some(Denial::Command)
         } else if command.flags.contains(Flags::PUBSUB) {
             self.denied_channel(command, args).map(Denial::Channel)
+        } else if command.flags.contains(Flags::ALL_KEYS) {
+            let needed =
+                if command.flags.contains(Flags::WRITE) { Access::WRITE } else { Access::READ };
+            (!self.keys.allow_every(needed)).then_some(Denial::AllKeys)
         } else {
             self.denied_key(command, args).map(Denial::Key)
         }

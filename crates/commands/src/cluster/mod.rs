@@ -95,7 +95,7 @@ impl Cluster {
         let (has_work, agenda) = &self.agendas[shard.index()];
         let (mut agenda, has_strays) = (lock(agenda), self.strays(shard) > 0);
         if has_strays {
-            agenda.cursor = shard.disown_some(agenda.cursor, |name| self.serves(slot_of(name)));
+            shard.remove_some(0, &mut agenda.cursor, |name| !self.serves(slot_of(name)));
         } else {
             agenda.returning.drain(..).for_each(|slot| self.set_served(slot, true));
         }
@@ -185,6 +185,7 @@ impl<'a> Context<'a> {
     fn announce_lost_slots(&mut self, topology: &Topology) {
         for shard in self.shards.iter_mut() {
             shard.trip_watches(|name| !topology.owns(slot_of(name)));
+            shard.cancel_all_leases();
         }
         self.invalidate_everything();
         let mail = |to| Mail { to, letter: Letter::SlotsLost };

@@ -27,10 +27,9 @@ impl Progress {
             *found = OwnedArgs::default();
             return true;
         }
-        *cursor = shard.walk_some(*cursor, |name| {
-            if slot_of(name) == *slot && found.spans.len() < *wanted {
-                found.push(name);
-            }
+        *cursor = shard.walk_some(0, *cursor, |name| {
+            let is_wanted = slot_of(name) == *slot && found.spans.len() < *wanted;
+            is_wanted.then(|| found.push(name)).is_some()
         });
         *cursor == 0 || found.spans.len() == *wanted
     }

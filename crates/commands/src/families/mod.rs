@@ -1,6 +1,7 @@
 //! The commands, a family to a module.
 
 mod bitmaps;
+mod cache;
 mod client;
 mod cluster;
 mod collection;
@@ -22,6 +23,8 @@ mod strings;
 mod tracking;
 mod transactions;
 
+pub use cache::Purges;
+pub(crate) use cache::reply_wait;
 pub(crate) use client::describe as describe_client;
 pub use pause::Pause;
 pub(crate) use scripting::ScriptCache;
@@ -80,5 +83,6 @@ pub(crate) const FAMILIES: &[Family] = &[
     },
     Family { group: "pubsub", categories: Categories::empty(), files: &[pubsub::COMMANDS] },
     Family { group: "cluster", categories: Categories::empty(), files: &[cluster::COMMANDS] },
+    Family { group: "server", categories: Categories::empty(), files: cache::FILES },
     Family { group: "server", categories: Categories::empty(), files: server::FILES },
 ];

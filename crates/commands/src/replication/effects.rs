@@ -101,7 +101,7 @@ impl Effects {
     }
 
     #[inline]
-    pub(super) fn add_lapses(&mut self, shards: &mut [Box<Shard>]) {
+    pub(crate) fn add_lapses(&mut self, shards: &mut [Box<Shard>]) {
         for shard in shards.iter_mut().filter(|shard| shard.has_lapses()) {
             for Lapse { db, name, fields } in shard.take_lapses() {
                 self.db = db;
@@ -109,6 +109,20 @@ impl Effects {
                 self.add_with(&[verb, &name], fields.iter());
             }
         }
+    }
+
+    #[inline]
+    fn add_ruled_deadlines(&mut self, shards: &mut [Box<Shard>]) {
+        for shard in shards {
+            while let Some((db, name, deadline)) = shard.take_ruled_deadline() {
+                self.db = db;
+                self.add_deadline(&name, deadline);
+            }
+        }
+    }
+
+    pub(super) fn add_deadline(&mut self, name: &[u8], deadline: u64) {
+        self.add(&[b"PEXPIREAT", name, itoa::Buffer::new().format(deadline).as_bytes()]);
     }
 }
 
@@ -133,6 +147,7 @@ impl Context<'_> {
             _ => command.flags.contains(Flags::PUBSUB) || self.commanded_changes() != changes,
         };
         if !has_effect || self.effects.is_muted {
+            self.shards.iter_mut().for_each(|shard| while shard.take_ruled_deadline().is_some() {});
             return Ok(());
         }
         // What the command's lookups found expired was gone before it acted.
@@ -146,6 +161,7 @@ impl Context<'_> {
                 *self.effects = effects;
             }
         }
+        self.effects.add_ruled_deadlines(self.shards);
         if self.shards.is_empty() {
             self.report_effects();
         }

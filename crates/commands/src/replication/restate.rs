@@ -70,9 +70,7 @@ pub(crate) fn deadline(outcome: &Outcome, effects: &mut Effects) {
     match outcome.cx.peek(key).map(|entry| entry.deadline()) {
         None => effects.add(&[b"DEL", key.name]),
         Some(None) => effects.add(&[b"PERSIST", key.name]),
-        Some(Some(deadline)) => {
-            effects.add(&[b"PEXPIREAT", key.name, itoa::Buffer::new().format(deadline).as_bytes()])
-        }
+        Some(Some(deadline)) => effects.add_deadline(key.name, deadline),
     }
 }
 

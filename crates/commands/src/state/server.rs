@@ -12,7 +12,7 @@ use super::roster::Roster;
 use super::{Client, Counter, Counters, Host, Peer};
 use crate::acl::Acl;
 use crate::families::SlowLog;
-use crate::families::{Catalog, LongRuns, ScriptCache};
+use crate::families::{Catalog, LongRuns, Purges, ScriptCache};
 use crate::{ClientAddress, Command, Placement, Replication};
 
 /// The counters whose rates INFO reports, over about this many milliseconds.
@@ -38,6 +38,7 @@ pub struct Server {
     pub(crate) scripts: ScriptCache,
     pub functions: Catalog,
     pub long_runs: LongRuns,
+    pub purges: Purges,
     pub replication: Replication,
     pub(crate) channels: Channels,
     pub(crate) monitors: Roster,
@@ -81,6 +82,7 @@ impl Server {
             scripts: ScriptCache::new(),
             functions: Catalog::new(),
             long_runs: LongRuns::default(),
+            purges: Purges::new(placement.shards),
             replication: Replication::new(&settings),
             settings: Mutex::new(Arc::new(settings)),
             settings_version: 0.into(),

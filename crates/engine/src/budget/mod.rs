@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use crossbeam_utils::CachePadded;
 use potsherd_commands::Server;
-use potsherd_keyspace::{Shard, Turnover};
+use potsherd_keyspace::{Room, Shard, Turnover};
 use potsherd_store::Evacuation;
 
 pub(crate) use survey::survey_step;
@@ -24,6 +24,8 @@ const CREDIT_STEP: usize = 16 << 10;
 const HEADROOM_PER_SHARD: usize = 256 << 10;
 /// With less room than this, memory is full for a script.
 const SMALLEST_WRITE: usize = 64;
+/// Leases cannot be evicted, so they get no more than this fraction of the room.
+const LEASE_FRACTION: usize = 8;
 
 /// What a shard, and its core, last said about themselves.
 #[derive(Default)]
@@ -215,6 +217,13 @@ impl Budget {
     pub(crate) fn settle(&self, shard: &mut Shard, limit: Option<Limit>) {
         self.report(shard, limit);
         limit.inspect(|limit| _ = self.grace(*limit));
+        let shards = self.gauges.len();
+        shard.set_room(limit.map(|Limit(limit)| Room { limit, used: self.used(), shards }));
+        shard.limit_leases(|bytes| {
+            limit.is_none_or(|it| {
+                bytes * shards * LEASE_FRACTION < it.0 && self.could_fit(SMALLEST_WRITE, it)
+            })
+        });
         self.evict(shard, limit);
         if self.is_pressed(limit) && self.must_reclaim(shard.index(), limit) {
             self.reclaim(shard, limit);

@@ -16,17 +16,26 @@ pub enum Chore {
     Evict,
     /// Freeing detached values, compacting slabs and shrinking tables.
     Reclaim,
-    /// Dropping the watches and waiters of clients that have moved on.
+    /// Dropping ended leases and the leftovers of clients that have moved on, and ageing statistics.
     Forget,
     /// In cluster mode: dropping the keys of lost slots, and looking for those of a slot.
     Slots,
     /// Walking the keys for a snapshot.
     Snapshot,
+    /// Walking the keys for CACHE PURGE.
+    Purge,
 }
 
 impl Chore {
-    pub const ALL: [Self; 6] =
-        [Self::Expire, Self::Evict, Self::Reclaim, Self::Forget, Self::Slots, Self::Snapshot];
+    pub const ALL: [Self; 7] = [
+        Self::Expire,
+        Self::Evict,
+        Self::Reclaim,
+        Self::Forget,
+        Self::Slots,
+        Self::Snapshot,
+        Self::Purge,
+    ];
 }
 
 #[derive(Default)]
@@ -67,9 +76,18 @@ impl Worker<'_> {
                 engine.server.persistence.walk(shard);
                 false
             }
+            Chore::Purge => {
+                if self.may_expire() {
+                    engine.server.purges.work_on(shard, &engine.server, &mut self.outbox);
+                }
+                false
+            }
             Chore::Forget => {
+                shard.review_traffic();
                 shard.forget_departed();
-                shard.limit_readers(engine.server.tracked_keys_per_shard(&self.settings))
+                let max_keys = engine.server.tracked_keys_per_shard(&self.settings);
+                // A waiter that takes over a lease is a writer, which a pause holds back.
+                shard.limit_readers(max_keys) | (self.may_expire() && shard.drop_ended_leases())
             }
         };
         self.settle(std::slice::from_mut(shard), time);
@@ -87,6 +105,9 @@ impl Core<'_> {
             Chore::Reclaim => budget.must_reclaim(index, self.worker.limit),
             Chore::Slots => self.worker.engine.server.cluster.iter().any(|it| it.has_work(index)),
             Chore::Snapshot => self.worker.engine.server.persistence.may_walk(index),
+            Chore::Purge => {
+                self.worker.engine.server.purges.has_work(index) && self.worker.may_expire()
+            }
         };
         !self.chores.is_lent && (self.chores.is_pending[chore as usize] || is_urgent())
     }

@@ -1,7 +1,5 @@
 //! The adaptive policies: evict the key that will earn the fewest hits for its bytes.
 
-use potsherd_store::Entry;
-
 use super::ghost::Ghost;
 use super::hazards::{Hazards, MAX_AGE};
 use crate::access::{Access, LEVELS, Standing};
@@ -77,9 +75,9 @@ impl Adaptive {
 
     /// A key in the midst of a burst goes last, so that no size condemns a new or busy one.
     #[inline]
-    pub(super) fn rank(&mut self, entry: &Entry, access: &Access) -> u64 {
-        let (level, age) = self.read(entry.access(), access);
-        let density = self.hazards.visit(level, age) / entry.cost() as f32;
+    pub(super) fn rank(&mut self, record: u32, cost: usize, access: &Access) -> u64 {
+        let (level, age) = self.read(record, access);
+        let density = self.hazards.visit(level, age) / cost as f32;
         u64::from(age < BURST) << 32 | u64::from(density.to_bits())
     }
 

@@ -1,18 +1,24 @@
 //! The eviction sampler: it ranks a few keys at a time, and keeps the lowest in a pool.
 
 mod adaptive;
+mod curve;
 mod ghost;
 mod hazards;
+mod miniature;
+mod order;
 mod turnover;
 
 use potsherd_settings::{Policy, Settings};
 use potsherd_store::{Dict, Entry, Position, Walk};
 
-use adaptive::Adaptive;
 pub(crate) use adaptive::Used;
+pub(crate) use curve::Curve;
+pub use curve::{FACTORS, Misses, Room};
+pub(crate) use miniature::Item;
+use order::Order;
 pub use turnover::Turnover;
 
-use crate::{Access, Db, EventClass, Shard};
+use crate::{Db, EventClass, Shard};
 
 const POOL: usize = 16;
 /// The adaptive policies learn from their samples too.
@@ -28,6 +34,14 @@ enum Scope {
 }
 
 impl Scope {
+    fn of(policy: Policy) -> Self {
+        match policy {
+            Policy::NoEviction => Self::Nothing,
+            _ if policy.is_volatile() => Self::Volatile,
+            _ => Self::All,
+        }
+    }
+
     fn keys_in(self, dict: &Dict) -> usize {
         match self {
             Self::Nothing => 0,
@@ -49,29 +63,6 @@ impl Scope {
     }
 }
 
-enum Order {
-    Oldest,
-    Rarest,
-    SoonestDue,
-    Random,
-    Adaptive(Box<Adaptive>),
-}
-
-impl Order {
-    /// Lower ranks are evicted first.
-    #[inline]
-    fn rank(&mut self, entry: &Entry, access: &Access, random: &mut fastrand::Rng) -> u64 {
-        let last_use = || u64::from(access.last_use(entry.access()));
-        match self {
-            Self::Oldest => last_use(),
-            Self::Rarest => u64::from(access.frequency(entry.access())) << 32 | last_use(),
-            Self::SoonestDue => entry.deadline().unwrap_or(u64::MAX),
-            Self::Random => random.u64(..),
-            Self::Adaptive(adaptive) => adaptive.rank(entry, access),
-        }
-    }
-}
-
 #[derive(Clone, Copy)]
 struct Candidate {
     rank: u64,
@@ -84,7 +75,7 @@ struct Candidate {
 pub(crate) struct Evictor {
     pub(crate) policy: Policy,
     scope: Scope,
-    order: Order,
+    pub(crate) order: Order,
     samples: usize,
     /// From the highest rank to the lowest.
     pool: Vec<Candidate>,
@@ -99,24 +90,11 @@ pub(crate) struct Evictor {
 impl Evictor {
     pub(crate) fn new(settings: &Settings, ticks: u32) -> Self {
         let policy = settings.maxmemory_policy;
-        let adaptive = |is_volatile| Order::Adaptive(Box::new(Adaptive::new(is_volatile, ticks)));
-        let (scope, order) = match policy {
-            Policy::NoEviction => (Scope::Nothing, Order::Random),
-            Policy::AllKeysLru | Policy::AllKeysLrm => (Scope::All, Order::Oldest),
-            Policy::AllKeysLfu => (Scope::All, Order::Rarest),
-            Policy::AllKeysRandom => (Scope::All, Order::Random),
-            Policy::VolatileLru | Policy::VolatileLrm => (Scope::Volatile, Order::Oldest),
-            Policy::VolatileLfu => (Scope::Volatile, Order::Rarest),
-            Policy::VolatileRandom => (Scope::Volatile, Order::Random),
-            Policy::VolatileTtl => (Scope::Volatile, Order::SoonestDue),
-            Policy::AllKeysAdaptive => (Scope::All, adaptive(false)),
-            Policy::VolatileAdaptive => (Scope::Volatile, adaptive(true)),
-        };
         let samples = settings.maxmemory_samples as usize;
         Self {
             policy,
-            scope,
-            order,
+            scope: Scope::of(policy),
+            order: Order::of(policy, ticks),
             samples,
             pool: Vec::new(),
             walks: Vec::new(),
@@ -133,13 +111,8 @@ impl Evictor {
         self.samples = settings.maxmemory_samples as usize;
     }
 
-    #[inline(always)]
-    pub(crate) fn adaptive(&mut self) -> Option<&mut Adaptive> {
-        if let Order::Adaptive(adaptive) = &mut self.order { Some(adaptive) } else { None }
-    }
-
     pub(crate) fn bytes(&self) -> usize {
-        if let Order::Adaptive(adaptive) = &self.order { adaptive.bytes() } else { 0 }
+        self.order.bytes()
     }
 
     pub(crate) fn forget(&mut self) {
@@ -164,9 +137,7 @@ impl Shard {
     pub fn set_turnover(&mut self, turnover: &Turnover) {
         let Evictor { scope, order, pool, ticks, .. } = &mut self.evictor;
         *ticks = turnover.ticks();
-        if let Order::Adaptive(adaptive) = order
-            && adaptive.set_time(*ticks, || scope.keys_of(&self.dbs))
-        {
+        if order.set_time(turnover, || scope.keys_of(&self.dbs)) {
             pool.clear();
         }
     }
@@ -219,12 +190,10 @@ impl Shard {
         if self.is_live(&entry) {
             let (hash, keys) =
                 (self.hasher.hash(entry.name()), self.evictor.scope.keys_of(&self.dbs));
-            if let Some(adaptive) = self.evictor.adaptive() {
-                adaptive.evicted(hash, entry.access(), &self.access, keys);
-            }
+            self.evictor.order.evicted(hash, entry.access(), &self.access, keys);
+            self.note_eviction(db, at);
             self.changed_at(db, at, EventClass::Evicted, "evicted");
             self.dbs[usize::from(db)].remove(at, Some(hash));
-            self.stats.evicted += 1;
         } else {
             self.expire(db, at);
         }

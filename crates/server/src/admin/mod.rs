@@ -1,5 +1,7 @@
 //! The admin port: a small HTTP server on a thread of its own.
 
+mod gate;
+mod page;
 mod probes;
 mod routes;
 
@@ -60,7 +62,9 @@ impl Admin {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => self.admit(tokio::spawn(self.clone().converse(stream))),
+                Ok((stream, remote)) => {
+                    self.admit(tokio::spawn(self.clone().converse(stream, remote.ip())))
+                }
                 Err(error) => {
                     debug!(%error, "the admin port cannot accept a connection");
                     sleep(BACKOFF).await;
@@ -80,10 +84,10 @@ impl Admin {
         connections.push_back(connection);
     }
 
-    async fn converse(self: Arc<Self>, stream: TcpStream) {
+    async fn converse(self: Arc<Self>, stream: TcpStream, remote: net::IpAddr) {
         let probes = &self.probes;
         let service = service_fn(|request| async move {
-            Ok::<_, Infallible>(routes::respond(probes, request).await)
+            Ok::<_, Infallible>(routes::respond(probes, remote, request).await)
         });
         let mut http = http1::Builder::new();
         http.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST_BYTES);

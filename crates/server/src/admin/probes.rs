@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use potsherd_commands::report::Report;
 use potsherd_commands::{Cluster, Context, as_metrics};
 use potsherd_engine::Engine;
 use tokio::sync::{Mutex, oneshot};
@@ -17,6 +18,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(super) enum Unwell {
     #[error("a shard does not answer")]
     Stuck,
+    #[error("a script is running")]
+    Busy,
     #[error("loading")]
     Loading,
     #[error("draining")]
@@ -28,7 +31,7 @@ pub(super) enum Unwell {
 }
 
 pub(super) struct Probes {
-    engine: &'static Engine,
+    pub(super) engine: &'static Engine,
     process: Arc<Process>,
     /// An errand holds one of these until it has run, so that none pile up behind a stuck one. One
     /// that needs shards may be waiting for a script, which must not hold up the others.
@@ -61,10 +64,19 @@ impl Probes {
     }
 
     pub(super) async fn metrics(&self) -> Result<String, Unwell> {
+        Ok(as_metrics(&self.ask_all(|cx| cx.info_pages()).await?))
+    }
+
+    pub(super) async fn report(&self) -> Result<Report, Unwell> {
+        self.ask_all(|cx| (!cx.shards.is_empty()).then(|| Report::of(cx)))
+            .await?
+            .ok_or(Unwell::Busy)
+    }
+
+    async fn ask_all<T: Send + 'static>(&self, errand: fn(&mut Context) -> T) -> Result<T, Unwell> {
         // Borrowing every shard would stop them all for as long as one was stuck.
         self.liveness().await?;
-        let shards = 0..self.engine.server.placement.shards;
-        Ok(as_metrics(&self.ask(0, shards, |cx| cx.info_pages()).await?))
+        self.ask(0, 0..self.engine.server.placement.shards, errand).await
     }
 
     /// While a long script runs, the errand gets no shards, and only its core has to answer.

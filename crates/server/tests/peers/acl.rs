@@ -2,8 +2,8 @@
 
 use potsherd_harness::{Client, Server};
 
-use crate::redis;
 use crate::support::{POTSHERD, Talk, notation};
+use crate::{redis, shared_commands};
 
 fn texts(client: &mut Client, command: &str) -> Vec<String> {
     let reply = client.run(command);
@@ -13,7 +13,7 @@ fn texts(client: &mut Client, command: &str) -> Vec<String> {
 /// Requests of several lengths for each command. Every argument is a small number, so that it can
 /// be a count of keys, and no two are alike.
 fn requests(client: &mut Client) -> Vec<String> {
-    let names = texts(client, "COMMAND LIST");
+    let names = shared_commands(client);
     let tails = ["", " 1", " 1 2", " 2 1 3", " 1 2 3 4", " 2 1 3 4 5", " 1 2 3 4 5 6 7"];
     names.iter().flat_map(|name| tails.map(|tail| name.replace('|', " ") + tail)).collect()
 }

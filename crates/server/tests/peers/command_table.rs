@@ -2,8 +2,8 @@
 
 use potsherd_harness::{Client, Server};
 
-use crate::redis;
 use crate::support::{POTSHERD, Talk, notation};
+use crate::{redis, shared_commands};
 
 /// Name, arity, flags, first key, last key, key step and ACL categories.
 fn summary(client: &mut Client, name: &str) -> String {
@@ -18,10 +18,8 @@ fn summary(client: &mut Client, name: &str) -> String {
 fn each_command_is_described_as_in_redis() {
     let (potsherd, redis) = (Server::builder(POTSHERD).start().unwrap(), redis());
     let (mut ours, mut theirs) = (potsherd.client().unwrap(), redis.client().unwrap());
-    let names = ours.run("COMMAND LIST");
-    let names: Vec<_> =
-        names.as_items().unwrap().iter().map(|name| name.as_str().unwrap()).collect();
-    assert!(names.contains(&"get") && names.contains(&"config|get"), "{names:?}");
+    let names = shared_commands(&mut ours);
+    assert!(names.len() > 200, "{names:?}");
 
     let mut report = String::new();
     for hello in ["HELLO 2", "HELLO 3"] {

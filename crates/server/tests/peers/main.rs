@@ -11,6 +11,7 @@ mod events;
 mod functions;
 mod grammar;
 mod hashes_and_sets;
+mod incidents;
 mod lists_and_sorted_sets;
 mod random;
 mod replication;
@@ -19,7 +20,9 @@ mod tools;
 mod transcripts;
 mod transports;
 
-use potsherd_harness::Server;
+use potsherd_harness::{Client, Server};
+
+use crate::support::Talk;
 
 const REDIS_SERIES: &str = "8.8.";
 
@@ -29,6 +32,13 @@ fn redis() -> Server {
     let version = server.client().unwrap().info_field("redis_version").unwrap();
     assert!(version.starts_with(REDIS_SERIES), "redis-server is {version}, not {REDIS_SERIES}x");
     server
+}
+
+/// The names of the commands that we have and Redis has too.
+fn shared_commands(ours: &mut Client) -> Vec<String> {
+    let names = ours.run("COMMAND LIST");
+    let names = names.as_items().unwrap().iter().map(|name| name.as_str().unwrap().to_owned());
+    names.filter(|name| !name.starts_with("cache")).collect()
 }
 
 /// Without this, the tests on `--io auto` could all be running on epoll.

@@ -8,6 +8,7 @@ mod admin;
 mod auth;
 mod bad_input;
 mod blocking;
+mod cache;
 mod clients;
 mod cluster;
 mod deploy;

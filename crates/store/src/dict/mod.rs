@@ -204,6 +204,12 @@ impl Dict {
         Some((at, self.get(at)))
     }
 
+    /// The key with this hash, for a caller that has not kept its name.
+    pub fn find_by_hash(&self, hash: u64) -> Option<Entry<'_>> {
+        let (_, handle) = self.table.find(hash, |handle| self.entries.hash_of(handle) == hash)?;
+        Some(self.entries.get(handle))
+    }
+
     #[inline(never)]
     fn search(&self, key: Key) -> Option<Position> {
         let found = self.table.find(

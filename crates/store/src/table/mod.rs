@@ -22,6 +22,8 @@ use crate::heap::Handle;
 use crate::prefetch::prefetch;
 
 const BUCKETS: usize = 256;
+/// The least that a table with any keys takes.
+pub const SEGMENT_BYTES: usize = BUCKETS * size_of::<Bucket>();
 const SEGMENT_SLOTS: usize = BUCKETS * LANES;
 const SPLIT_AT: usize = SEGMENT_SLOTS * 7 / 8;
 /// Leaves eight bits of the position to choose a bucket.

@@ -73,7 +73,8 @@ fn expire(cx: &mut Context, args: &Args, reply: &mut Reply, form: TimeForm) -> R
             None => !xx && !gt,
             Some(current) => !nx && (!gt || deadline > current) && (!lt || deadline < current),
         };
-    if allowed {
+    // One in the past is a deletion, which ends a missing key's lease.
+    if allowed || (!place.exists() && place.has_passed(deadline)) {
         place.expire_at(deadline);
     }
     reply.flag(allowed);

@@ -175,7 +175,7 @@ fn genpass(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         ));
     };
     let mut random = vec![0; (bits as usize).div_ceil(8)];
-    SystemRandom::new().fill(&mut random).or(Err(Error::Plain("the system has no randomness")))?;
+    SystemRandom::new().fill(&mut random).or(Err(Error::NoRandomness))?;
     reply.bulk(&hexadecimal(&random)[..(bits as usize).div_ceil(4)]);
     Ok(())
 }

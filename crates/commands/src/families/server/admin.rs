@@ -72,6 +72,7 @@ fn swapdb(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         (first, second) => (first?, second?),
     };
     cx.shards.iter_mut().for_each(|shard| shard.swap(first, second));
+    cx.server.purges.swap(first, second);
     cx.invalidate_everything();
     reply.ok();
     Ok(())

@@ -1,6 +1,5 @@
 //! CONFIG: reading and changing settings at run time.
 
-use potsherd_keyspace::Stats;
 use potsherd_settings::{ChangeError, Settings};
 
 use super::help;
@@ -89,9 +88,7 @@ fn rewrite(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
 }
 
 fn resetstat(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
-    for shard in cx.shards.iter_mut() {
-        shard.stats = Stats { changes: shard.stats.changes, ..Stats::default() };
-    }
+    cx.shards.iter_mut().for_each(|shard| shard.reset_statistics());
     cx.server.reset_statistics();
     // It was counted before it ran.
     cx.counters.of(cx.command).count_call();

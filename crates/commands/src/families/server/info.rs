@@ -122,6 +122,7 @@ fn memory(cx: &Context, page: &mut Page) {
     page.field("used_memory_overhead", memory.used - memory.dataset);
     page.field("used_memory_dataset", memory.dataset);
     page.field("used_memory_dataset_perc", percent(memory.dataset, memory.used));
+    page.bytes("used_memory_evictable", cx.shards.iter().map(|it| it.evictable_bytes()).sum());
     page.field("allocator_resident", memory.held_by_shards);
     page.bytes("total_system_memory", cx.server.host.facts().total_memory as usize);
     crate::families::scripting::functions::info(cx, page);
@@ -133,6 +134,7 @@ fn memory(cx: &Context, page: &mut Page) {
     page.field("mem_fragmentation_ratio", format_args!("{fragmentation:.2}"));
     page.field("mem_fragmentation_bytes", memory.resident as i64 - memory.used as i64);
     page.field("mem_clients_normal", memory.clients);
+    page.field("mem_statistics", cx.shards.iter().map(|it| it.statistics_bytes()).sum::<usize>());
     let pending: usize = cx.shards.iter().map(|shard| shard.freeing_objects()).sum();
     page.field("lazyfree_pending_objects", pending);
 }
@@ -170,6 +172,8 @@ fn stats(cx: &Context, page: &mut Page) {
     let backlog: usize = cx.shards.iter().map(|shard| shard.expiry_backlog()).sum();
     page.field("expiry_backlog_keys", backlog);
     page.count("evicted_keys", sum(cx, |stats| stats.evicted));
+    page.count("ttl_cleared_keys", sum(cx, |stats| stats.ttls_cleared));
+    page.field("leased_keys", cx.shards.iter().map(|shard| shard.leases()).sum::<usize>());
     page.count("keyspace_hits", sum(cx, |stats| stats.hits));
     page.count("keyspace_misses", sum(cx, |stats| stats.misses));
     page.field("pubsub_channels", cx.server.channels.count(Topic::Channel));

@@ -6,6 +6,7 @@ mod lcs;
 mod set;
 
 pub(super) use edit::check_room;
+pub(super) use set::store_string;
 
 use crate::prelude::*;
 
@@ -33,7 +34,7 @@ pub(super) fn bytes_or_empty(entry: Option<Entry<'_>>) -> Result<&[u8]> {
 }
 
 #[inline(always)]
-fn reply_value(reply: &mut Reply, entry: Option<Entry>) {
+pub(super) fn reply_value(reply: &mut Reply, entry: Option<Entry>) {
     let Some(entry) = entry else { return reply.null() };
     match entry.shared() {
         Some(large) => reply.shared_bulk(large),

@@ -149,6 +149,10 @@ fn store(place: &mut Place, value: &[u8], lifetime: Lifetime) {
     }
 }
 
+pub(crate) fn store_string(place: &mut Place, value: &[u8], deadline: Option<u64>) {
+    store(place, value, deadline.map_or(Lifetime::Endless, Lifetime::Until));
+}
+
 fn set(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let options = Options::parse(cx, args.skip(2), true)?;
     let mut place = cx.write(args.key(0));

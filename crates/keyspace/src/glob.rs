@@ -2,7 +2,7 @@
 
 /// Takes at most `pattern.len() * text.len()` steps, and no memory: on a mismatch only the latest
 /// star needs to take more.
-pub(crate) fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
+pub fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
     if text.is_empty() {
         return matches!(pattern, [] | [b'*']);
     }
