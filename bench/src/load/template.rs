@@ -31,6 +31,8 @@ pub enum Shape {
     Integer = b':',
     Bulk = b'$',
     Array = b'*',
+    /// A status, or an error in its place.
+    Outcome = b'+',
 }
 
 /// A place in the expected bytes where any one reply of a shape may come.

@@ -40,7 +40,9 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
     let (mut peaks, mut shares) = (Vec::new(), Vec::new());
     for (name, scenario) in SCENARIOS.iter().filter(|(name, _)| options.selects(name)) {
         let outcomes = measure_each(&limited, &Placement::shared()?, |server| {
-            let mut writer = Writer { server, limit, next_key: 0, hot: None, large_share: None };
+            let may_refuse = server.client()?.info_field("potsherd_version").is_err();
+            let mut writer =
+                Writer { server, limit, may_refuse, next_key: 0, hot: None, large_share: None };
             scenario(&mut writer)?;
             Ok((100.0 * server.peak_resident_bytes()? as f64 / limit as f64, writer.large_share))
         })?;
@@ -61,6 +63,8 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
 struct Writer<'a> {
     server: &'a Server,
     limit: u64,
+    /// A peer answers some writes with OOM, even though it has keys to evict.
+    may_refuse: bool,
     next_key: u32,
     /// Touches the hot keys.
     hot: Option<Operation>,
@@ -80,7 +84,7 @@ impl Writer<'_> {
             if value_size == SIZES[0] && part == 0 {
                 self.write_with_hot_keys(strings(keys))?;
             } else {
-                self.sweep(&strings(keys).set())?;
+                self.sweep(&self.set(&strings(keys)))?;
             }
         }
         if value_size == LARGEST {
@@ -88,6 +92,11 @@ impl Writer<'_> {
             self.large_share = Some(100.0 * held * LARGEST as f64 / self.limit as f64);
         }
         Ok(())
+    }
+
+    fn set(&self, strings: &Strings) -> Operation {
+        let reply = if self.may_refuse { Template::any(Shape::Outcome) } else { Template::ok() };
+        Operation { reply, ..strings.set() }
     }
 
     /// Fills half of the cache, with a hot key after every few others.
@@ -149,7 +158,7 @@ fn crowd(writer: &mut Writer) -> Result<()> {
     writer.strings("", SIZES[0])?;
     let mut driver = Driver::connect(writer.server.endpoint(), CONNECTIONS, 4)?;
     for size in [SIZES[0], SIZES[2]] {
-        let mix = [(1, Strings::of(0..NUMBER_LIMIT, size).set())];
+        let mix = [(1, writer.set(&Strings::of(0..NUMBER_LIMIT, size)))];
         driver.run(&mix, 1, Duration::from_secs(3))?;
     }
     Ok(())

@@ -19,12 +19,14 @@ pub(crate) struct Adaptive {
     /// When the policy was chosen, and when the hazards were last fitted.
     started: u32,
     fitted: u32,
+    /// The usual size of the keys that have been written lately.
+    fresh_cost: f32,
 }
 
 impl Adaptive {
     pub(super) fn new(is_volatile: bool, now: u32) -> Self {
         let (hazards, ghost) = (Hazards::new(), Ghost::default());
-        Self { hazards, ghost, is_volatile, now, started: now, fitted: now }
+        Self { hazards, ghost, is_volatile, now, started: now, fitted: now, fresh_cost: 0.0 }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -77,7 +79,13 @@ impl Adaptive {
     #[inline]
     pub(super) fn rank(&mut self, record: u32, cost: usize, access: &Access) -> u64 {
         let (level, age) = self.read(record, access);
-        let density = self.hazards.visit(level, age) / cost as f32;
+        let (prospect, cost) = (self.hazards.visit(level, age), cost as f32);
+        if age < FIT_INTERVAL && level == 0 {
+            self.fresh_cost += (cost - self.fresh_cost) / 16.0;
+        }
+        // Small keys that nobody reads are left over from earlier traffic, and must not outlast it.
+        let staleness = if prospect.is_barren { (self.fresh_cost / cost).max(1.0) } else { 1.0 };
+        let density = prospect.worth / (cost * staleness * staleness);
         u64::from(age < BURST) << 32 | u64::from(density.to_bits())
     }
 

@@ -24,6 +24,14 @@ fn start_of(bucket: usize) -> f32 {
 }
 
 #[derive(Clone, Copy, Default)]
+pub(super) struct Prospect {
+    /// The hits that a key should earn a tick.
+    pub(super) worth: f32,
+    /// Whether keys of this age or more have had time for many hits, and have had none.
+    pub(super) is_barren: bool,
+}
+
+#[derive(Clone, Copy, Default)]
 struct Group {
     /// Since the last fit.
     new_hits: u32,
@@ -31,7 +39,7 @@ struct Group {
     hits: f32,
     /// In ticks, summed over keys.
     time: f32,
-    worth: f32,
+    prospect: Prospect,
 }
 
 pub(super) struct Hazards([[Group; BUCKETS]; LEVELS]);
@@ -49,12 +57,12 @@ impl Hazards {
         group.new_hits = group.new_hits.saturating_add(1);
     }
 
-    /// Counts a key that the sampler came upon, and returns the hits that it should earn a tick.
+    /// Counts a key that the sampler came upon.
     #[inline(always)]
-    pub(super) fn visit(&mut self, level: u8, age: u32) -> f32 {
+    pub(super) fn visit(&mut self, level: u8, age: u32) -> Prospect {
         let group = &mut self.0[usize::from(level)][bucket_of(age)];
         group.visits = group.visits.saturating_add(1);
-        group.worth
+        group.prospect
     }
 
     /// Takes in what has happened since the last fit, in which all keys together lived for `time`.
@@ -76,7 +84,7 @@ impl Hazards {
 /// A group is worth the best rate of hits that keeping a key from its age on can give. That may
 /// come from a later age, as when keys are read in a loop.
 fn appraise(level: f32, groups: &mut [Group; BUCKETS]) {
-    let (mut hits, mut time) = (0.0, 0.0);
+    let (mut hits, mut time, mut has_hits) = (0.0, 0.0, false);
     for (bucket, group) in groups.iter_mut().enumerate().rev() {
         let width = start_of(bucket + 1) - start_of(bucket);
         if width == 0.0 {
@@ -89,6 +97,10 @@ fn appraise(level: f32, groups: &mut [Group; BUCKETS]) {
         }
         let survival = 1.0 / (1.0 + hazard * width);
         (hits, time) = (survival * (hazard * width + hits), survival * (width + time));
-        group.worth = hits / time * (1.0 + 0.1 * level);
+        has_hits |= group.hits >= 1.0;
+        group.prospect = Prospect {
+            worth: hits / time * (1.0 + 0.1 * level),
+            is_barren: !has_hits && group.time * guess >= PRIOR_HITS,
+        };
     }
 }

@@ -141,6 +141,18 @@ fn volatile_adaptive_keeps_what_is_read_again() {
 }
 
 #[test]
+fn the_adaptive_policy_does_not_keep_unread_keys_for_being_small() {
+    let flags = "--maxmemory 4mb --maxmemory-policy allkeys-adaptive";
+    on_each_server(flags, |_, client| {
+        client.load(Group("small", 20_000).each("SET", "<200*x>"));
+        let large = Group("large", 1500);
+        large.each("SET", "<8000*x>").for_each(|command| client.check(&command, "+OK"));
+        let held = large.percent_left(client) as u64 * 15 * 8000;
+        assert!(held > 3 * MIB, "{held}");
+    });
+}
+
+#[test]
 fn changing_the_policy_loses_no_key_and_each_goes_on_evicting() {
     on_each_server("--maxmemory 6mb", |_, client| {
         PLAIN.write(client, "EX 10000");
