@@ -84,7 +84,7 @@ impl Waiter {
     pub fn give_up(&self, server: &Server, error: Option<Error>) -> Option<Mail> {
         self.answer(server, |reply| match (error, &self.quorum) {
             (Some(error), _) => reply.error(error),
-            (None, Some(quorum)) => reply.count(quorum.reached.load(Relaxed)),
+            (None, Some(quorum)) => quorum.write(reply),
             (None, None) => match self.lease_end {
                 Some(end) => {
                     crate::families::reply_wait(reply, end, server.host.now().as_millis() as u64)
@@ -153,9 +153,9 @@ impl Context<'_> {
     }
 
     /// The same, until this many replicas have confirmed the effects so far.
-    pub(crate) fn wait_for_replicas(&mut self, wanted: usize, deadline: Option<u64>) {
+    pub(crate) fn wait_for_replicas(&mut self, quorum: Quorum, deadline: Option<u64>) {
         if self.may_block {
-            let quorum = Some(Quorum { wanted, reached: 0.into() });
+            let quorum = Some(quorum);
             self.wait = Some(Box::new(Wait {
                 keys: 0..0,
                 wanted: Type::String,

@@ -32,6 +32,7 @@ bitflags::bitflags! {
         const NO_AUTH = 1 << 12;
         const NO_MANDATORY_KEYS = 1 << 13;
         const NO_ASYNC_LOADING = 1 << 31;
+        const ASKING = 1 << 29;
         const NO_MULTI = 1 << 14;
         const MOVABLEKEYS = 1 << 15;
         const ALLOW_BUSY = 1 << 16;
@@ -106,6 +107,8 @@ pub enum Route {
     Session,
     /// It runs there with its keys' shards, which it borrows even if there is only one.
     SessionAndKeys,
+    /// Like `Session`, but it borrows every shard as well if its arguments call for that.
+    SessionOrAll(fn(&Args) -> bool),
     /// Like `Session`, but it does not wait for the commands before it.
     Multi,
     /// It goes wherever the queued commands and the watched keys take it.
@@ -294,7 +297,8 @@ impl Command {
             },
             Route::EveryShard(_) => Reach::All,
             Route::Chosen(choose) => choose(args),
-            Route::Session | Route::Multi | Route::Exec => Reach::Anywhere,
+            Route::SessionOrAll(needs_all) if needs_all(args) => Reach::All,
+            Route::Session | Route::SessionOrAll(_) | Route::Multi | Route::Exec => Reach::Anywhere,
         };
         match reach {
             Reach::All => (0..placement.shards).collect(),
@@ -302,6 +306,11 @@ impl Command {
             Reach::Slot(slot) => vec![placement.shard_of_slot(slot)],
             Reach::Shard(_) | Reach::Anywhere => Vec::new(),
         }
+    }
+
+    /// Whether it may pause with its shards in hand, for which it needs a stack of its own.
+    pub fn may_pause(&self) -> bool {
+        matches!(self.route, Route::Script(_)) || self.name == "migrate"
     }
 
     pub fn has_no_keys(&self) -> bool {

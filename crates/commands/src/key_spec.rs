@@ -21,6 +21,8 @@ bitflags::bitflags! {
         const DELETE = 1 << 7;
         const NOT_KEY = 1 << 8;
         const VARIABLE_FLAGS = 1 << 9;
+        /// A client that goes by the spec alone may miss keys.
+        const INCOMPLETE = 1 << 10;
     }
 }
 
@@ -41,6 +43,8 @@ impl KeyUse {
 pub(crate) enum Extent {
     /// `last` is relative to the first key, or if negative to the end of the arguments.
     Range { last: i8, step: u8 },
+    /// All that follows a keyword, which clients look for from the end.
+    Trailing(&'static str),
     /// The number of keys comes first.
     Counted { step: u8 },
     /// At most one key, at the index that `find` gives. Clients are told of the `keyword` before it.
@@ -54,7 +58,11 @@ pub(crate) struct KeySpec {
     pub(crate) usage: KeyUse,
     /// What one request does, where that depends on its options.
     exact_usage: Option<fn(&Args) -> KeyUse>,
+    exact_indexes: Option<Finder>,
 }
+
+/// Where one request's keys are, if that depends on its options.
+type Finder = fn(&Args) -> Option<Range<usize>>;
 
 impl KeySpec {
     pub(crate) const fn at(start: u8, usage: KeyUse) -> Self {
@@ -71,12 +79,27 @@ impl KeySpec {
     }
 
     pub(crate) const fn range(start: u8, last: i8, step: u8, usage: KeyUse) -> Self {
-        Self { start, extent: Extent::Range { last, step }, usage, exact_usage: None }
+        Self {
+            start,
+            extent: Extent::Range { last, step },
+            usage,
+            exact_usage: None,
+            exact_indexes: None,
+        }
+    }
+
+    pub(crate) const fn trailing(keyword: &'static str, usage: KeyUse, find: Finder) -> Self {
+        let spec = Self::first(usage.union(KeyUse::INCOMPLETE)).found_by(find);
+        Self { extent: Extent::Trailing(keyword), ..spec }
+    }
+
+    pub(crate) const fn found_by(self, find: Finder) -> Self {
+        Self { exact_indexes: Some(find), ..self }
     }
 
     /// `start` is the position of the count.
     pub(crate) const fn counted(start: u8, step: u8, usage: KeyUse) -> Self {
-        Self { start, extent: Extent::Counted { step }, usage, exact_usage: None }
+        Self { start, extent: Extent::Counted { step }, ..Self::first(usage) }
     }
 
     /// `start` is the first position that the option can have.
@@ -86,7 +109,7 @@ impl KeySpec {
         find: fn(&Args) -> Option<usize>,
         usage: KeyUse,
     ) -> Self {
-        Self { start, extent: Extent::Optional { keyword, find }, usage, exact_usage: None }
+        Self { start, extent: Extent::Optional { keyword, find }, ..Self::first(usage) }
     }
 
     pub(crate) const fn varying(self, exact_usage: fn(&Args) -> KeyUse) -> Self {
@@ -96,13 +119,13 @@ impl KeySpec {
 
     #[inline]
     pub(crate) fn usage_with(&self, args: &Args) -> KeyUse {
-        self.exact_usage.map_or(self.usage, |exact| exact(args))
+        self.exact_usage.map_or(self.usage.difference(KeyUse::INCOMPLETE), |exact| exact(args))
     }
 
     pub(crate) fn step(&self) -> usize {
         match self.extent {
             Extent::Range { step, .. } | Extent::Counted { step } => step.into(),
-            Extent::Optional { .. } => 1,
+            _ => 1,
         }
     }
 
@@ -110,6 +133,8 @@ impl KeySpec {
     pub(crate) fn indexes(&self, args: &Args, name_len: u8) -> Option<StepBy<Range<usize>>> {
         let start = usize::from(self.start - name_len);
         let range = match self.extent {
+            _ if let Some(find) = self.exact_indexes => find(args)?,
+            Extent::Trailing(_) => return None,
             Extent::Range { last: last @ 0.., .. } => start..start + last as usize + 1,
             Extent::Range { last, .. } => {
                 start..(args.len() + 1).checked_add_signed(last.into())?

@@ -40,7 +40,7 @@ impl Engine {
         (0..self.server.placement.shards).for_each(|core| self.await_errand(core, [core], |_| ()));
     }
 
-    fn await_errand<T: Send + 'static>(
+    pub fn await_errand<T: Send + 'static>(
         &self,
         core: usize,
         shards: impl IntoIterator<Item = usize>,

@@ -214,6 +214,11 @@ impl<'a> Reply<'a> {
         }
     }
 
+    /// The header of pairs that annotate the next reply. Only RESP3 has them.
+    pub fn attributes(&mut self, pairs: usize) {
+        self.header(b'|', pairs);
+    }
+
     fn set_marker(&self) -> u8 {
         if self.protocol == Protocol::Resp2 { b'*' } else { b'~' }
     }

@@ -33,6 +33,11 @@ pub(crate) fn read_value(lua: &Lua, input: &mut &[u8]) -> Result<Value> {
             }
             tagged(lua, if marker == b'%' { "map" } else { "set" }, entries)
         }
+        // A script does not see attributes.
+        b'|' => {
+            (0..2 * number()).try_for_each(|_| read_value(lua, input).map(drop))?;
+            read_value(lua, input)
+        }
         b'#' => Ok(Value::Boolean(line == b"t")),
         b',' => tagged(lua, "double", line.to_str_lossy().parse().unwrap_or(f64::NAN)),
         b'(' => tagged(lua, "big_number", line.as_bstr()),

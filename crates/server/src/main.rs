@@ -13,6 +13,8 @@ mod link;
 mod listeners;
 mod logging;
 mod members_file;
+mod migrator;
+mod outbound;
 mod pinning;
 mod replication;
 mod saver;
@@ -92,6 +94,7 @@ fn serve(settings: Settings, file: Option<PathBuf>, machine: Machine) -> Result<
     let cores = cores::start(engine, &process, settings.io)?;
     let saver = Saver::start(engine, snapshot_file)?;
     replication::start(engine, tls)?;
+    migrator::start(engine, tls)?;
     members_file::follow(engine)?;
     admin::start(engine, process.clone(), admin_listeners)?;
     let mut pins = Pins::new(settings.pin_shards, &process, cores.thread_ids());

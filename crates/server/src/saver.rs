@@ -131,6 +131,17 @@ impl Work {
                     waiting.extend(client);
                     snapshot
                 }
+                Ok(SaveRequest::Reload(client)) => {
+                    let outcome = self.reload();
+                    persistence.set_stopping(false);
+                    self.answer(
+                        client,
+                        outcome.map_err(|error| {
+                            commands::Error::Worded(format!("Cannot reload: {error}"))
+                        }),
+                    );
+                    None
+                }
                 Ok(SaveRequest::Stop { client, is_forced }) => match (self.save_last(), client) {
                     (Err(cause), None) => return Err(Error::Save(self.file.path.clone(), cause)),
                     (Err(_), Some(client)) if !is_forced => {
@@ -165,10 +176,35 @@ impl Work {
 
     /// Holds writes for good, so that the file has every one that was acknowledged.
     fn save_last(&self) -> Result<(), SnapshotError> {
-        let persistence = &self.engine.server.persistence;
-        persistence.set_stopping(true);
-        self.engine.catch_up();
+        self.hold_writes();
         crate::replication::wait_for_replicas(self.engine);
+        self.save_now()
+    }
+
+    fn hold_writes(&self) {
+        self.engine.server.persistence.set_stopping(true);
+        self.engine.catch_up();
+    }
+
+    /// Leaves writes held.
+    fn reload(&self) -> Result<(), Box<dyn std::error::Error>> {
+        self.hold_writes();
+        self.save_now()?;
+        let (source, bytes) = self.file.open()?.ok_or("the file has gone")?;
+        let server = &self.engine.server;
+        self.engine.begin_loading(bytes).replace_keyspace(source, Origin::File, |_| {
+            self.engine.catch_up();
+            server
+                .settings()
+                .replicaof
+                .as_ref()
+                .map_or(Ok(()), |_| Err("this is now a replica".into()))
+        })?;
+        Ok(())
+    }
+
+    fn save_now(&self) -> Result<(), SnapshotError> {
+        let persistence = &self.engine.server.persistence;
         loop {
             // A replica may have begun to load, and half of a keyspace is not worth the last file.
             if persistence.is_loading() {

@@ -126,3 +126,12 @@ impl Policy {
         )
     }
 }
+
+choice! {
+    /// Who may use a command that is off by default.
+    Audience {
+        Nobody = "no",
+        Everybody = "yes",
+        Local = "local",
+    }
+}

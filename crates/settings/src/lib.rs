@@ -30,7 +30,7 @@ mod ttl_rules;
 
 pub use bind::BindAddress;
 pub use change::ChangeError;
-pub use choices::{ChannelDefault, ClientCertificates, TlsVersion};
+pub use choices::{Audience, ChannelDefault, ClientCertificates, TlsVersion};
 pub use choices::{DisklessLoad, LogFormat};
 pub use choices::{IoDriver, LogLevel, Pinning, Policy};
 pub use cluster::{ClusterError, MAX_MEMBERS, Member, Membership};

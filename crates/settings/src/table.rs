@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use crate::bind::{Addresses, BindAddress};
-use crate::choices::{ChannelDefault, ClientCertificates, TlsVersion};
+use crate::choices::{Audience, ChannelDefault, ClientCertificates, TlsVersion};
 use crate::choices::{DisklessLoad, LogFormat};
 use crate::choices::{IoDriver, LogLevel, OneOf, Pinning, Policy};
 use crate::cluster::{MAX_MEMBERS, Member, Members};
@@ -85,6 +85,9 @@ settings! {
 
     /// Entries kept in ACL LOG.
     "acllog-max-len" => acllog_max_len: usize = 128, Integer(0..=i64::MAX), Live;
+
+    /// Whether DEBUG may be used; `local` allows it to this machine's clients.
+    "enable-debug-command" => enable_debug_command: Audience = Audience::Nobody, OneOf, Fixed;
 
     /// How many connections the kernel may queue until the server accepts them.
     "tcp-backlog" => tcp_backlog: u32 = 511, Integer(0..=INT_MAX), Fixed;

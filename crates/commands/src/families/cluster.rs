@@ -29,6 +29,20 @@ const fn formality(name: &'static str) -> Command {
         .acl(Categories::CONNECTION)
 }
 
+/// The membership comes from the settings alone.
+const fn reconfiguration(
+    name: &'static str,
+    arity: i32,
+    since: &'static str,
+    syntax: &'static str,
+) -> Command {
+    Command::new(name, arity, refuse)
+        .with(Flags::ADMIN.union(Flags::STALE).union(Flags::NO_ASYNC_LOADING))
+        .doc(since, syntax, BY_SETTINGS)
+}
+
+const BY_SETTINGS: &str = "Always an error: `cluster-members` decides the members and their slots.";
+
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::parent("cluster").doc("3.0.0", "", "Describes the cluster."),
@@ -49,6 +63,28 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("3.0.0", "slot", "Counts this member's keys in a slot."),
     about_slot("cluster|getkeysinslot", 4, getkeysinslot).with(Flags::ENDS_BATCH).tips(UNSTABLE)
         .doc("3.0.0", "slot count", "Lists some of this member's keys in a slot."),
+    Command::new("cluster|slaves", 3, replicas).anytime().with(Flags::ADMIN).tips(UNSTABLE)
+        .doc("3.0.0", "id", "The old name of REPLICAS."),
+    Command::new("cluster|count-failure-reports", 3, count_failure_reports)
+        .anytime().with(Flags::ADMIN).tips(UNSTABLE)
+        .doc("3.0.0", "id", "Gives 0, since members do not watch one another."),
+    report("cluster|links", links).doc("7.0.0", "", "Gives an empty list, since there is no bus."),
+    reconfiguration("cluster|addslots", -3, "3.0.0", "slot..."),
+    reconfiguration("cluster|addslotsrange", -4, "7.0.0", "(start end)..."),
+    reconfiguration("cluster|delslots", -3, "3.0.0", "slot..."),
+    reconfiguration("cluster|delslotsrange", -4, "7.0.0", "(start end)..."),
+    reconfiguration("cluster|flushslots", 2, "3.0.0", ""),
+    reconfiguration("cluster|setslot", -4, "3.0.0", "slot state [node]"),
+    reconfiguration("cluster|meet", -4, "3.0.0", "host port [bus-port]"),
+    reconfiguration("cluster|forget", 3, "3.0.0", "node"),
+    reconfiguration("cluster|replicate", 3, "3.0.0", "node"),
+    reconfiguration("cluster|failover", -2, "3.0.0", "[FORCE | TAKEOVER]"),
+    reconfiguration("cluster|set-config-epoch", 3, "3.0.0", "epoch"),
+    reconfiguration("cluster|saveconfig", 2, "3.0.0", ""),
+    reconfiguration("cluster|bumpepoch", 2, "3.0.0", "").tips(UNSTABLE),
+    Command::new("cluster|reset", -2, refuse)
+        .with(Flags::ADMIN).with(Flags::NOSCRIPT).with(Flags::STALE)
+        .doc("3.0.0", "[HARD | SOFT]", BY_SETTINGS),
     help("cluster|help"),
     formality("asking").doc("3.0.0", "", "Accepted in cluster mode, and has no effect."),
     formality("readonly").anytime().doc("3.0.0", "", "Accepted in cluster mode, and has no effect."),
@@ -139,12 +175,28 @@ fn myid(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
+fn check_member(cx: &Context, id: &[u8]) -> Result {
+    let is_known = cx.cluster()?.topology().nodes.iter().any(|node| node.id.as_bytes() == id);
+    if is_known { Ok(()) } else { Err(Error::Worded(format!("Unknown node {}", quoted(id)))) }
+}
+
 fn replicas(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    if !cx.cluster()?.topology().nodes.iter().any(|node| node.id.as_bytes() == args.at(0)) {
-        return Err(Error::Worded(format!("Unknown node {}", quoted(args.at(0)))));
-    }
-    reply.array(0);
-    Ok(())
+    check_member(cx, args.at(0)).map(|()| reply.array(0))
+}
+
+fn count_failure_reports(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    check_member(cx, args.at(0)).map(|()| reply.count(0))
+}
+
+fn links(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    cx.cluster().map(|_| reply.array(0))
+}
+
+fn refuse(cx: &mut Context, _: &Args, _: &mut Reply) -> Result {
+    cx.cluster()?;
+    Err(Error::Plain(
+        "This cluster's members and slots follow from the cluster-members setting, and from nothing else",
+    ))
 }
 
 fn keyslot(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {

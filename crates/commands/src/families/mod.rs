@@ -30,7 +30,7 @@ pub use pause::Pause;
 pub(crate) use scripting::ScriptCache;
 pub use scripting::{Catalog, Libraries, LongRuns, Overseer, Source};
 pub(crate) use server::Reading;
-pub use server::{Page, as_metrics};
+pub use server::{Page, Switches, as_metrics};
 pub(crate) use server::{REDIS_VERSION, SlowLog};
 pub(crate) use tracking::{Invalidation, Tracking};
 pub use transactions::Transaction;

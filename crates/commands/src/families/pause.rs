@@ -17,12 +17,20 @@ pub(super) const COMMANDS: &[Command] = &[
 pub enum Pause {
     Writes,
     All,
+    /// The writes that could reach a key that MIGRATE is sending.
+    Migration,
 }
 
 impl Pause {
+    /// Whether the keys must stand still.
+    pub fn holds_all_writes(self) -> bool {
+        self != Self::Migration
+    }
+
     pub fn holds(self, command: &Command, args: &Args, server: &Server) -> bool {
         match command.route {
             _ if self == Self::All => true,
+            _ if self == Self::Migration && !server.migrations.concerns(command, args) => false,
             Route::Script(source) => {
                 !command.flags.contains(Flags::READONLY)
                     && !source.declares_no_writes(args.at(0), server)
@@ -37,7 +45,13 @@ impl Server {
     pub fn pause(&self, now: u64) -> Option<Pause> {
         let is_on = |pause: &Pause| self.paused_until[*pause as usize].load(Relaxed) > now;
         let chosen = [Pause::All, Pause::Writes].into_iter().find(is_on);
-        chosen.or(self.persistence.holds_writes(now).then_some(Pause::Writes))
+        let holds_writes = self.persistence.holds_writes(now) || self.replication.is_failing_over();
+        let for_migration = self.migrations.holds_any().then_some(Pause::Migration);
+        chosen.or(holds_writes.then_some(Pause::Writes)).or(for_migration)
+    }
+
+    pub fn holds_all_writes(&self, now: u64) -> bool {
+        self.pause(now).is_some_and(Pause::holds_all_writes)
     }
 }
 

@@ -24,6 +24,8 @@ pub enum SaveRequest {
         snapshot: Option<Snapshot>,
         client: Option<Asker>,
     },
+    /// Save, and load what was saved, with writes held throughout.
+    Reload(Asker),
     /// Save, with writes held from then on, and stop the server.
     Stop {
         /// Absent for a signal. Unless it forces the stop, a failure leaves the server running.
@@ -32,13 +34,17 @@ pub enum SaveRequest {
     },
 }
 
-/// A client that is blocked until a save has ended.
+/// A client that is blocked until a thread has done its work.
 pub struct Asker(pub(crate) Arc<Waiter>);
 
 impl Asker {
     /// The mail must be posted by this core, which has then heard that the client is blocked.
     pub fn core(&self) -> usize {
         self.0.core()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        potsherd_keyspace::Waiter::is_waiting(&*self.0)
     }
 
     pub fn answer(self, server: &Server, outcome: Result) -> Option<Mail> {

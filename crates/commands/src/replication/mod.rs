@@ -6,6 +6,7 @@
 
 mod backlog;
 mod effects;
+mod failover;
 mod guard;
 mod history;
 mod order;
@@ -27,6 +28,7 @@ use potsherd_keyspace::{Role, Shard, Turn};
 use potsherd_settings::{Endpoint, Settings};
 
 pub use self::effects::{Effects, Rank};
+pub(crate) use self::failover::Failover;
 pub use self::guard::is_empty_after_restart;
 pub use self::history::Bookmark;
 use self::history::{Author, History};
@@ -54,9 +56,12 @@ pub struct Replication {
     seeks_failover_until: AtomicU64,
     /// Whether the server may stop without waiting for its replicas.
     is_hurried: AtomicBool,
+    /// While this holds, writes wait.
+    is_failing_over: AtomicBool,
     /// The work for the threads that have sockets and files.
     pub links: Receiver<Arc<Link>>,
     pub transfers: Receiver<Transfer>,
+    pub failovers: (Sender<u64>, Receiver<u64>),
 }
 
 struct State {
@@ -66,6 +71,7 @@ struct State {
     replicas: Vec<Replica>,
     waits: Vec<waits::Wait>,
     upstream: Option<Upstream>,
+    failover: Option<Failover>,
     /// Whether the server started with keys, or has been given a primary's.
     has_inherited: bool,
     last_ping: u64,
@@ -84,6 +90,7 @@ impl Replication {
             replicas: Vec::new(),
             waits: Vec::new(),
             upstream: None,
+            failover: None,
             has_inherited: false,
             last_ping: 0,
             last_had_replicas: 0,
@@ -100,6 +107,8 @@ impl Replication {
             good_replicas: 0.into(),
             seeks_failover_until: 0.into(),
             is_hurried: false.into(),
+            is_failing_over: false.into(),
+            failovers: unbounded(),
             links,
             transfers,
         }
@@ -191,7 +200,7 @@ impl Context<'_> {
             } else if has_passed(state.last_ping, settings.repl_ping_replica_period) {
                 state.last_ping = now;
                 // During a pause the offset stands still, so that it can be compared.
-                if self.server.pause(now).is_none() && !state.replicas.is_empty() {
+                if !self.server.holds_all_writes(now) && !state.replicas.is_empty() {
                     history.backlog.append(b"*1\r\n$4\r\nPING\r\n");
                 }
             }

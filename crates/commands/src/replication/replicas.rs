@@ -68,6 +68,8 @@ pub(super) struct Replica {
     /// The offset up to which it has been sent the history, or is getting it in its snapshot.
     pub(super) sent: Option<u64>,
     pub(super) acknowledged: Option<u64>,
+    /// How much of that is in its append-only file, if it keeps one.
+    pub(super) on_disk: Option<u64>,
     /// When it last spoke or took some of its snapshot; or while it waits, was last kept alive.
     pub(super) last_heard: u64,
     /// Whether its core has found nothing to send, and will not look again unless it gets mail.
@@ -236,6 +238,9 @@ impl Context<'_> {
         let (replication, client) = (&self.server.replication, self.session().client.clone());
         let handshake = client.profile().handshake.as_deref().cloned().unwrap_or_default();
         let state = &mut *replication.state();
+        if state.failover.is_some() {
+            return Err(Error::Coded("NOMASTERLINK Can't SYNC while failing over"));
+        }
         if replication.is_stale.load(Relaxed) {
             return Err(Error::Coded("NOMASTERLINK Can't SYNC while not connected with my master"));
         }
@@ -248,6 +253,7 @@ impl Context<'_> {
             greeting: Vec::new(),
             sent: None,
             acknowledged: None,
+            on_disk: None,
             last_heard: self.now,
             is_idle: true,
             overfull_since: None,
@@ -284,7 +290,7 @@ impl Context<'_> {
     }
 
     /// For REPLCONF ACK.
-    pub(crate) fn acknowledge(&mut self, offset: u64) {
+    pub(crate) fn acknowledge(&mut self, offset: u64, on_disk: Option<u64>) {
         let (id, replication) = (self.session().client.address.id, &self.server.replication);
         let state = &mut *replication.state();
         let Some(replica) = state.replica(id) else { return };
@@ -296,6 +302,7 @@ impl Context<'_> {
         if replica.is_online() {
             (replica.acknowledged, replica.last_heard) =
                 (replica.acknowledged.max(Some(offset)), self.now);
+            replica.on_disk = replica.on_disk.max(on_disk);
         }
         replication.count_good_replicas(state, self.now, self.settings);
         state.settle_waits(self);

@@ -47,7 +47,7 @@ impl Replication {
         let history = state.history.as_ref();
         let former = history.and_then(|history| history.former.as_ref());
         let start = history.map(|history| history.backlog.start());
-        page.aside("master_failover_state", "no-failover");
+        page.aside("master_failover_state", state.failover_state());
         page.aside("master_replid", state.history_id(cx.server));
         page.aside("master_replid2", former.map_or(&"0".repeat(ID_LEN), |(id, _)| id));
         page.field("master_repl_offset", state.offset());

@@ -97,6 +97,9 @@ impl Context<'_> {
             }
             upstream.failure = failure.or(upstream.failure.take()).filter(|_| stage != Stage::Up);
             cx.server.replication.is_stale.store(stage != Stage::Up, Relaxed);
+            if matches!(stage, Stage::Syncing | Stage::Up) {
+                cx.server.replication.end_failover(state);
+            }
         });
     }
 

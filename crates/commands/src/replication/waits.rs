@@ -15,7 +15,19 @@ use crate::prelude::*;
 /// How many replicas WAIT wants, and how many it has so far, which is its reply.
 pub(crate) struct Quorum {
     pub(crate) wanted: usize,
+    /// For WAITAOF, only what a replica has in its append-only file counts.
+    pub(crate) is_for_disk: bool,
     pub(crate) reached: AtomicUsize,
+}
+
+impl Quorum {
+    pub(crate) fn write(&self, reply: &mut Reply) {
+        if self.is_for_disk {
+            reply.array(2);
+            reply.count(0);
+        }
+        reply.count(self.reached.load(Relaxed));
+    }
 }
 
 pub(super) struct Wait {
@@ -44,13 +56,14 @@ impl History {
 }
 
 impl Replica {
-    fn has_confirmed(&self, goal: Goal) -> bool {
-        matches!(goal, Goal::Offset(offset) if self.acknowledged >= Some(offset))
+    fn has_confirmed(&self, goal: Goal, is_for_disk: bool) -> bool {
+        let confirmed = if is_for_disk { self.on_disk } else { self.acknowledged };
+        matches!(goal, Goal::Offset(offset) if confirmed >= Some(offset))
     }
 }
 
-fn count_confirmed(replicas: &[Replica], goal: Goal) -> usize {
-    replicas.iter().filter(|replica| replica.has_confirmed(goal)).count()
+fn count_confirmed(replicas: &[Replica], goal: Goal, is_for_disk: bool) -> usize {
+    replicas.iter().filter(|replica| replica.has_confirmed(goal, is_for_disk)).count()
 }
 
 impl State {
@@ -77,8 +90,9 @@ impl State {
 
     pub(super) fn settle_waits(&mut self, cx: &mut Context) {
         self.waits.retain(|Wait { waiter, goal }| {
-            let Quorum { wanted, reached } = waiter.quorum().expect("only WAIT adds any");
-            let count = count_confirmed(&self.replicas, *goal);
+            let Quorum { wanted, is_for_disk, reached } =
+                waiter.quorum().expect("only WAIT adds any");
+            let count = count_confirmed(&self.replicas, *goal, *is_for_disk);
             reached.store(count, Relaxed);
             if count >= *wanted {
                 cx.outbox.extend(waiter.give_up(cx.server, None));
@@ -98,9 +112,9 @@ impl State {
 
 impl Context<'_> {
     /// How many replicas have confirmed every effect so far.
-    pub(crate) fn confirmed_replicas(&self) -> usize {
+    pub(crate) fn confirmed_replicas(&self, is_for_disk: bool) -> usize {
         let state = self.server.replication.state();
-        count_confirmed(&state.replicas, state.present_goal())
+        count_confirmed(&state.replicas, state.present_goal(), is_for_disk)
     }
 
     /// Call this once the connection knows that it is blocked, since the answer may follow at once.
@@ -135,7 +149,7 @@ impl Replication {
         let state = self.state();
         let (end, goal) = (state.history.as_ref().map(|it| it.backlog.end()), state.present_goal());
         state.replicas.iter().filter(|replica| replica.is_online()).all(|replica| {
-            replica.sent == end && (replica.has_confirmed(goal) || !replica.speaks_psync)
+            replica.sent == end && (replica.has_confirmed(goal, false) || !replica.speaks_psync)
         })
     }
 }

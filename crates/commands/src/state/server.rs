@@ -11,8 +11,8 @@ use super::command_stats::CommandSummary;
 use super::roster::Roster;
 use super::{Client, Counter, Counters, Host, Peer};
 use crate::acl::Acl;
-use crate::families::SlowLog;
 use crate::families::{Catalog, LongRuns, Purges, ScriptCache};
+use crate::families::{SlowLog, Switches};
 use crate::{ClientAddress, Command, Placement, Replication};
 
 /// The counters whose rates INFO reports, over about this many milliseconds.
@@ -40,6 +40,8 @@ pub struct Server {
     pub long_runs: LongRuns,
     pub purges: Purges,
     pub replication: Replication,
+    pub migrations: crate::migration::Migrations,
+    pub switches: Switches,
     pub(crate) channels: Channels,
     pub(crate) monitors: Roster,
     /// Every connection that tracks keys, and the prefixes of those that track by prefix.
@@ -72,6 +74,8 @@ impl Server {
             client_bytes: CachePadded::default(),
             overhead: CachePadded::default(),
             spanning_waiters: CachePadded::default(),
+            migrations: crate::migration::Migrations::new(),
+            switches: Switches::default(),
             channels: Channels::default(),
             monitors: Roster::default(),
             trackers: Roster::default(),

@@ -152,7 +152,8 @@ impl Core<'_> {
         shards.sort_unstable_by_key(|shard| shard.index());
         let mut sessions = Vec::new();
         for job in &part.jobs {
-            if let Route::Exec | Route::SessionAndKeys = job.command.route {
+            if let Route::Exec | Route::SessionAndKeys | Route::SessionOrAll(_) = job.command.route
+            {
                 let slot = requests.callers[usize::from(job.batch)].client.slot;
                 sessions.push((slot, self.connections[slot].session.lend()));
             }

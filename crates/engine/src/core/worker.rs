@@ -102,7 +102,9 @@ impl<'e> Worker<'e> {
 
     /// Whether the sampler may run. It could find a value of which only a part has been loaded.
     pub(super) fn may_expire(&self) -> bool {
-        self.pause.is_none() && !self.is_loading
+        !self.pause.is_some_and(Pause::holds_all_writes)
+            && !self.is_loading
+            && self.engine.server.switches.samples_expiry()
     }
 
     /// Replaces the core's credit with at least `need`, if that fits.

@@ -45,9 +45,12 @@ impl Planner<'_, '_> {
                 let view = Args::new(request.bytes, spans, &self.placement.hasher, None);
                 let mut shards = command.shards_needed(&view, &self.worker.engine.server);
                 shards.dedup();
-                let job = self.job(command, request, args, None);
+                let job = self.job(command, request, args.clone(), None);
                 match (route, &shards[..]) {
-                    (Route::SessionAndKeys, _) => return self.add_with_session(shards, job),
+                    (Route::SessionOrAll(_), []) => self.run_directly(command, request, args)?,
+                    (Route::SessionAndKeys | Route::SessionOrAll(_), _) => {
+                        return self.add_with_session(shards, job);
+                    }
                     (_, []) => self.add_job(self.any_shard(), job),
                     (_, [shard]) => self.add_job(*shard, job),
                     _ => self.add_borrowing(shards, job)?,

@@ -48,8 +48,8 @@ impl Planner<'_, '_> {
             && self.has_rights_to(transaction)
             && transaction.commands.iter().all(|(command, args)| self.needs_no_loan(command, args));
         let memory = self.worker.limit.map_or(0, |_| transaction.memory);
-        let is_script = |(command, _): &(&Command, _)| matches!(command.route, Route::Script(_));
-        self.round.requests.has_scripts |= !is_plain && transaction.commands.iter().any(is_script);
+        let may_pause = |(command, _): &(&Command, _)| command.may_pause();
+        self.round.requests.has_scripts |= !is_plain && transaction.commands.iter().any(may_pause);
         if !self.has_room(memory)? {
             self.refuse_exec(Error::OutOfMemory);
             return Continue(());

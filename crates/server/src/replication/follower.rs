@@ -167,7 +167,9 @@ impl Follower {
     fn catch_up(&mut self, wire: &mut Wire, known: Option<Bookmark>) -> Result<Bookmark, Failure> {
         let reply = match &known {
             Some(Bookmark { id, offset, .. }) => {
-                wire.require("PSYNC", &[id, &(offset + 1).to_string()])
+                let is_handing_over = self.engine.server.replication.is_failing_over();
+                let args = [id, &(offset + 1).to_string(), "FAILOVER"];
+                wire.require("PSYNC", &args[..2 + usize::from(is_handing_over)])
             }
             None => wire.require("PSYNC", &["?", "-1"]),
         }?;

@@ -1,4 +1,4 @@
-//! The threads of replication: one follows the primary, and one makes snapshots for replicas.
+//! The threads of replication: to follow the primary, to make snapshots, and to fail over.
 
 mod failure;
 mod follower;
@@ -7,6 +7,7 @@ mod payload;
 mod sender;
 mod wire;
 
+use std::time::Duration;
 use std::{io, thread};
 
 use potsherd_engine::Engine;
@@ -16,6 +17,8 @@ use self::follower::Follower;
 pub(crate) use self::parting::wait_for_replicas;
 use crate::tls::Tls;
 
+const FAILOVER_POLL: Duration = Duration::from_millis(10);
+
 /// The threads last until the process ends.
 pub(crate) fn start(engine: &'static Engine, tls: &'static Tls) -> io::Result<()> {
     let replication = &engine.server.replication;
@@ -24,6 +27,14 @@ pub(crate) fn start(engine: &'static Engine, tls: &'static Tls) -> io::Result<()
         for link in &replication.links {
             if let Err(error) = spawn("link", move || Follower::new(engine, tls, link).run()) {
                 error!(%error, "cannot follow the primary");
+            }
+        }
+    })?;
+    spawn("failover", move || {
+        for id in &replication.failovers.1 {
+            engine.catch_up();
+            while engine.with_all_shards(move |cx| cx.advance_failover(id)) {
+                thread::sleep(FAILOVER_POLL);
             }
         }
     })?;

@@ -1,17 +1,15 @@
 //! A replica's connection to its primary.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
-use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use potsherd_commands::{Client, Counter, Link, Peer, Server};
+use potsherd_commands::{Client, Counter, Link, Server};
 use potsherd_resp::{Output, Protocol, Reply};
-use potsherd_settings::{Endpoint, Settings};
 
 use super::failure::Failure;
+use crate::outbound::{Socket, connect};
 use crate::tls::Tls;
 
 /// How often a connection that is waiting for input checks whether it is still wanted.
@@ -20,35 +18,6 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const READ_BYTES: usize = 256 << 10;
 const MAX_LINE: u64 = 4096;
 const MAX_INFO: u64 = 1 << 20;
-
-trait Socket: Read + Write {}
-impl<T: Read + Write> Socket for T {}
-
-/// A read gives up after `POLL`, and can be tried again.
-fn connect(
-    primary: &Endpoint,
-    settings: &Settings,
-    tls: &Tls,
-) -> io::Result<(Box<dyn Socket>, Peer)> {
-    let timeout = Duration::from_secs(settings.repl_timeout.into());
-    let mut outcome = Err(io::Error::other("the primary's name has no address"));
-    for address in (&*primary.host, primary.port).to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, timeout));
-    }
-    let stream = outcome?;
-    stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(timeout))?;
-    stream.set_write_timeout(Some(timeout))?;
-    let (remote, local) = (stream.peer_addr()?, stream.local_addr()?);
-    let peer = Peer { remote, local, descriptor: stream.as_raw_fd(), path: None };
-    if settings.tls_replication {
-        let stream = tls.connect(&primary.host, stream)?;
-        stream.sock.set_read_timeout(Some(POLL))?;
-        return Ok((Box::new(stream), peer));
-    }
-    stream.set_read_timeout(Some(POLL))?;
-    Ok((Box::new(stream), peer))
-}
 
 /// What tells the primary, every second, that the replica is alive.
 #[derive(Clone, Copy)]
@@ -133,8 +102,11 @@ pub(super) struct Wire {
 
 impl Wire {
     pub(super) fn open(server: &'static Server, tls: &Tls, link: &Arc<Link>) -> io::Result<Self> {
-        let (socket, peer) = connect(&link.primary, &server.settings(), tls)?;
-        let client = server.register_primary(peer, server.host.now().as_millis() as u64);
+        let settings = server.settings();
+        let timeout = Duration::from_secs(settings.repl_timeout.into());
+        let socket = connect(&link.primary, timeout, settings.tls_replication.then_some(tls))?;
+        socket.tcp().set_read_timeout(Some(POLL))?;
+        let client = server.register_primary(socket.peer()?, server.host.now().as_millis() as u64);
         let (link, heartbeat, last_beat) = (link.clone(), Heartbeat::Silent, Instant::now());
         let line = Line { socket, server, link, client, heartbeat, last_beat };
         Ok(Self { input: BufReader::with_capacity(READ_BYTES, line) })

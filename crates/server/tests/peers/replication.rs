@@ -110,6 +110,19 @@ fn a_service_moves_from_redis_and_back() {
 }
 
 #[test]
+fn failover_hands_over_to_redis_and_back() {
+    let (ours, theirs) = (potsherd(1), redis().start().unwrap());
+    follow(&theirs, &ours);
+    for (from, to) in [(&ours, &theirs), (&theirs, &ours)] {
+        client_after(from, &["INCR n", &format!("FAILOVER TO 127.0.0.1 {}", to.port())]);
+        wait_for_field(from, "master_link_status", "up");
+        client_after(to, &["INCR n"]);
+        assert_same_keys(from, to);
+        assert_eq!(field(to, "sync_partial_ok"), "1");
+    }
+}
+
+#[test]
 fn redis_cli_fetches_a_snapshot() {
     let server = potsherd(1);
     client_after(&server, &["MSET a 1 b 2"]);

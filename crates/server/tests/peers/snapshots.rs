@@ -8,7 +8,7 @@ use crate::redis;
 use crate::support::snapshots::{
     Folder, check_contents, contents, contents_of_every_type, every_type, items,
 };
-use crate::support::{SETUPS, Talk};
+use crate::support::{SETUPS, Talk, notation};
 use crate::tools::output_of;
 
 fn saved_by(writer: ServerBuilder, has_timed_fields: bool) -> Folder {
@@ -81,4 +81,26 @@ fn payloads_pass_both_ways() {
     theirs.check("FLUSHALL", "+OK");
     copy_by_payloads(&mut ours, &mut theirs);
     check_contents(&mut theirs, &expected);
+}
+
+#[test]
+fn migrate_moves_keys_both_ways() {
+    let (redis, potsherd) = (redis(), SETUPS[1].builder().start().unwrap());
+    let mut theirs = redis.client().unwrap();
+    theirs.load(every_type(true));
+    // A time to live would arrive a little later.
+    theirs.load(["timed", "large-set", "sorted-set"].map(|key| format!("PERSIST {key}")));
+    let expected = contents(&mut theirs);
+    for (from, to) in [(&redis, &potsherd), (&potsherd, &redis)] {
+        let mut client = from.client().unwrap();
+        for db in [0, 9] {
+            client.check(&format!("SELECT {db}"), "+OK");
+            let names = Vec::from_iter(items(client.run("KEYS *")).iter().map(notation::render));
+            let command =
+                format!("MIGRATE 127.0.0.1 {} \"\" {db} 30000 KEYS {}", to.port(), names.join(" "));
+            client.check(&command, "+OK");
+            client.check("DBSIZE", "0");
+        }
+        check_contents(&mut to.client().unwrap(), &expected);
+    }
 }

@@ -5,15 +5,22 @@ use potsherd_rdb::{self as rdb, Payload, Usage};
 
 use crate::prelude::*;
 
+const RESTORE: &str = "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]";
+
+const fn restorer(name: &'static str) -> Command {
+    const KEY: &[KeySpec] = &[KeySpec::first(KeyUse::OVERWRITES)];
+    let row = Command::new(name, -4, restore).stores().with(Flags::AMPLIFIES).keys(KEY);
+    row.effect(restate::value).acl(Categories::DANGEROUS)
+}
+
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("dump", 2, dump).reads().with(Flags::LONG_REPLY)
         .keys(&[KeySpec::first(KeyUse::READS)]).tips(&["nondeterministic_output"])
         .doc("2.6.0", "key", "Gives a key's value in the form that RESTORE takes."),
-    Command::new("restore", -4, restore).stores().with(Flags::AMPLIFIES).effect(restate::value)
-        .acl(Categories::DANGEROUS).keys(&[KeySpec::first(KeyUse::OVERWRITES)])
-        .doc("2.6.0", "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
-            "Makes a key from what DUMP gave."),
+    restorer("restore").doc("2.6.0", RESTORE, "Makes a key from what DUMP gave."),
+    restorer("restore-asking").with(Flags::ASKING)
+        .doc("3.0.0", RESTORE, "RESTORE, as a member of a cluster sends it for MIGRATE."),
 ];
 
 const BAD_DATA: Error = Error::Plain("Bad data format");

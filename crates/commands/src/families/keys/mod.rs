@@ -3,10 +3,17 @@
 mod basics;
 mod dump;
 mod expiry;
-mod object;
+pub(super) mod migrate;
+pub(super) mod object;
 pub(super) mod scan;
 
 use crate::prelude::*;
 
-pub(super) const FILES: &[&[Command]] =
-    &[basics::COMMANDS, dump::COMMANDS, expiry::COMMANDS, scan::COMMANDS, object::COMMANDS];
+pub(super) const FILES: &[&[Command]] = &[
+    basics::COMMANDS,
+    dump::COMMANDS,
+    expiry::COMMANDS,
+    scan::COMMANDS,
+    object::COMMANDS,
+    migrate::COMMANDS,
+];

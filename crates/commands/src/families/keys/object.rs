@@ -31,7 +31,7 @@ pub(super) fn type_name(entry: &Entry) -> &'static str {
     entry.kind().value_type().name()
 }
 
-fn encoding_name(entry: &Entry) -> &'static str {
+pub(in crate::families) fn encoding_name(entry: &Entry) -> &'static str {
     match entry.kind().encoding() {
         Some(name) => name,
         None if parse_integer(entry.bytes()).is_some() => "int",

@@ -80,7 +80,9 @@ impl<'a, 'c> Calls<'a, 'c> {
             }
             Err(_) => return Err(Error::Plain("Unknown Redis command called from script")),
         };
-        if command.flags.contains(Flags::NOSCRIPT) {
+        if command.flags.contains(Flags::NOSCRIPT)
+            && !self.cx.server.switches.lets_scripts_call(command)
+        {
             return Err(Error::Plain("This Redis command is not allowed from script"));
         }
         let (spans, placement) =

@@ -122,7 +122,7 @@ fn describe(command: &Command, reply: &mut Reply) {
     reply.bulk(command.name);
     reply.integer(command.arity.into());
     let reported = Flags::from_bits_retain(Flags::ALLOW_BUSY.bits() * 2 - 1);
-    let reported = command.flags & (reported | Flags::NO_ASYNC_LOADING);
+    let reported = command.flags & (reported | Flags::NO_ASYNC_LOADING | Flags::ASKING);
     reply_names(reply, reported.iter_names().map(|(name, _)| name.to_lowercase()));
     fixed_key_range(command).iter().for_each(|number| reply.integer(*number));
     let categories = command.categories.iter_names();
@@ -191,6 +191,11 @@ fn describe_keys(spec: &KeySpec, reply: &mut Reply) {
             ["keyword", keyword, "startfrom"].iter().for_each(|text| reply.bulk(text));
             reply.count(spec.start.into());
         }
+        Extent::Trailing(keyword) => {
+            start_search(reply, "begin_search", "keyword", 2);
+            ["keyword", keyword, "startfrom"].iter().for_each(|text| reply.bulk(text));
+            reply.integer(-2);
+        }
         _ => describe_search(reply, "begin_search", "index", &[("index", spec.start.into())]),
     }
     let step = ("keystep", spec.step() as i64);
@@ -199,6 +204,7 @@ fn describe_keys(spec: &KeySpec, reply: &mut Reply) {
         Extent::Counted { .. } => ("keynum", &[("keynumidx", 0), ("firstkey", 1), step]),
         Extent::Optional { keyword: None, .. } => ("unknown", &[]),
         Extent::Optional { .. } => ("range", &[("lastkey", 0), step, ("limit", 0)]),
+        Extent::Trailing(_) => ("range", &[("lastkey", -1), step, ("limit", 0)]),
     };
     describe_search(reply, "find_keys", kind, fields);
 }

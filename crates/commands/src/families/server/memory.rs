@@ -7,14 +7,25 @@ use potsherd_store::Dict;
 use super::help;
 use crate::prelude::*;
 
+const REPORT: &[&str] =
+    &["nondeterministic_output", "request_policy:all_shards", "response_policy:special"];
+/// MEMORY DOCTOR remarks on no less than this.
+const NOTABLE_BYTES: usize = 32 << 20;
+
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::parent("memory").doc("4.0.0", "", "Reports on memory."),
     Command::new("memory|usage", -3, usage).reads().keys(&[KeySpec::at(2, KeyUse::INSPECTS)])
         .doc("4.0.0", "key [SAMPLES count]", "Counts the bytes that a key and its value take."),
-    Command::new("memory|stats", 2, stats).route(Route::ALL_SHARDS)
-        .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
+    Command::new("memory|stats", 2, stats).route(Route::ALL_SHARDS).tips(REPORT)
         .doc("4.0.0", "", "Breaks down the server's memory."),
+    Command::new("memory|doctor", 2, doctor).route(Route::ALL_SHARDS).tips(REPORT)
+        .doc("4.0.0", "", "Says what is amiss with the server's memory, if anything is."),
+    Command::new("memory|malloc-stats", 2, malloc_stats).route(Route::ALL_SHARDS).tips(REPORT)
+        .doc("4.0.0", "", "Shows what each shard uses and holds, and what the process does."),
+    Command::new("memory|purge", 2, purge)
+        .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+        .doc("4.0.0", "", "Has the allocator give free memory back to the system."),
     help("memory|help"),
 ];
 
@@ -108,5 +119,49 @@ fn stats(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
         reply.bulk(name);
         reply.double(ratio);
     }
+    Ok(())
+}
+
+fn doctor(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    let Breakdown { used, peak, clients, held_by_shards, resident, .. } = Breakdown::of(cx);
+    let for_keys = used - clients;
+    let fullest = cx.shards.iter().map(|shard| shard.used_bytes()).max().unwrap_or(0);
+    let suspects = [
+        (clients, "are in clients' buffers. CLIENT LIST shows whose."),
+        (
+            held_by_shards.saturating_sub(for_keys),
+            "lie free among the keys, until compaction returns them.",
+        ),
+        (
+            resident.saturating_sub(held_by_shards + clients),
+            "are held for something other than keys or clients, such as Lua or the replication backlog.",
+        ),
+        (peak - used, "more were in use at the peak. Allow for that in maxmemory."),
+        (
+            fullest.saturating_sub(for_keys / cx.shards.len()),
+            "more than the mean are on one shard. Look for huge keys, or a shared hash tag.",
+        ),
+    ];
+    let notable = suspects.iter().filter(|(bytes, _)| *bytes > NOTABLE_BYTES.max(for_keys / 4));
+    let report: String =
+        notable.map(|(bytes, what)| format!("{} MiB {what}\n", bytes >> 20)).collect();
+    reply.verbatim(if report.is_empty() { "Nothing is amiss with memory.\n" } else { &report });
+    Ok(())
+}
+
+fn malloc_stats(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    let line = |name: String, used, held| format!("{name}: used={used} resident={held}\n");
+    let shards = cx
+        .shards
+        .iter()
+        .map(|it| line(format!("shard{}", it.index()), it.used_bytes(), it.resident_bytes()));
+    let Breakdown { used, resident, .. } = Breakdown::of(cx);
+    reply.verbatim(&String::from_iter(shards.chain([line("process".into(), used, resident)])));
+    Ok(())
+}
+
+fn purge(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    cx.server.host.release_free_memory();
+    reply.ok();
     Ok(())
 }

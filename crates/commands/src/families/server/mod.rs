@@ -3,9 +3,11 @@
 mod acl;
 mod admin;
 mod config;
+mod debug;
 mod docs;
 mod info;
 mod introspection;
+mod lolwut;
 mod memory;
 mod metrics;
 mod monitor;
@@ -13,8 +15,10 @@ mod page;
 mod replication;
 mod saving;
 mod slowlog;
+mod vestiges;
 
 pub(crate) use admin::check_flush_mode;
+pub use debug::Switches;
 pub(super) use docs::help;
 pub use metrics::as_metrics;
 pub use page::Page;
@@ -31,11 +35,14 @@ pub(super) const FILES: &[&[Command]] = &[
     acl::COMMANDS,
     admin::COMMANDS,
     config::COMMANDS,
+    debug::COMMANDS,
     info::COMMANDS,
     introspection::COMMANDS,
+    lolwut::COMMANDS,
     memory::COMMANDS,
     monitor::COMMANDS,
     saving::COMMANDS,
     replication::COMMANDS,
     slowlog::COMMANDS,
+    vestiges::COMMANDS,
 ];

@@ -42,6 +42,7 @@ pub(super) fn shown_words<'a>(
         "acl|dryrun" => index > 1,
         "hello" => follows(index, 1, "auth") || follows(index, 2, "auth"),
         "config|set" => index > 0 && Settings::is_secret(args.at(index - 1)),
+        "migrate" => crate::families::keys::migrate::is_secret(&args, index),
         _ => false,
     };
     let shown = args

@@ -23,7 +23,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("1.0.0", "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."),
 ];
 
-fn check_may_save(cx: &Context) -> Result {
+pub(super) fn check_may_save(cx: &Context) -> Result {
     if cx.settings.warm_restart {
         return Err(Error::Plain("With warm-restart on, the server saves only as it stops"));
     }
@@ -33,15 +33,18 @@ fn check_may_save(cx: &Context) -> Result {
     }
 }
 
-fn wait_for_save(cx: &mut Context, args: &Args, reply: &Reply) -> Option<Asker> {
-    cx.wait_for(args.take(0), Type::String, None);
-    cx.block(args, reply.protocol()).map(Asker)
+impl Context<'_> {
+    /// Blocks the client until a thread answers it, unless it is in a transaction or a script.
+    pub(crate) fn await_answer(&mut self, args: &Args, reply: &Reply) -> Option<Asker> {
+        self.wait_for(args.take(0), Type::String, None);
+        self.block(args, reply.protocol()).map(Asker)
+    }
 }
 
 /// Only its own client waits.
 fn save(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     check_may_save(cx)?;
-    let (snapshot, client) = (cx.begin_save(), wait_for_save(cx, args, reply));
+    let (snapshot, client) = (cx.begin_save(), cx.await_answer(args, reply));
     cx.server.persistence.request(SaveRequest::Save { snapshot, client });
     Ok(())
 }
@@ -85,7 +88,7 @@ fn shutdown(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     cx.server.replication.set_hurried(now);
     let persistence = &cx.server.persistence;
     if !nosave && (save || cx.settings.saves_on_stop()) && !persistence.is_loading() {
-        persistence.request_stop(wait_for_save(cx, args, reply), force);
+        persistence.request_stop(cx.await_answer(args, reply), force);
     } else {
         cx.session().closing = true;
         cx.server.host.shut_down();

@@ -9,11 +9,13 @@ use super::help;
 use super::monitor::shown_words;
 use crate::Table;
 use crate::command::Handler;
+use crate::error::quoted;
 use crate::prelude::*;
 
 const MAX_WORDS: usize = 32;
 const MAX_WORD: usize = 128;
 const MAX_SPIKES: usize = 160;
+const LONGEST_BAR: u64 = 50;
 
 const ALL: &str = "request_policy:all_nodes";
 const VARIES: &str = "nondeterministic_output";
@@ -42,6 +44,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("2.8.13", "[event...]", "Drops the spikes of some events, or of all."),
     row("latency|histogram", -2, histogram).session().tips(SPECIAL)
         .doc("7.0.0", "[command...]", "Counts commands' calls by how long they took."),
+    row("latency|graph", 3, graph).session().tips(SPECIAL)
+        .doc("2.8.13", "event", "Draws an event's spikes as bars."),
+    row("latency|doctor", 2, doctor).session().tips(SPECIAL)
+        .doc("2.8.13", "", "Sums up the spikes in words."),
     help("latency|help"),
 ];
 
@@ -177,6 +183,38 @@ fn history(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         reply.array(2);
         spike.iter().for_each(|number| reply.integer(*number as i64));
     }
+    Ok(())
+}
+
+fn graph(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let (log, event) = (cx.server.slow_log(), quoted(args.at(0)));
+    let unknown = || Error::Worded(format!("No samples available for event '{event}'"));
+    let Spikes { recent, longest } = log.events.get(&*event).ok_or_else(unknown)?;
+    let lengths = recent.iter().map(|[_, millis]| *millis);
+    let (low, high) = (lengths.clone().min().unwrap_or(0), lengths.max().unwrap_or(0));
+    let mut text = format!("{event} - high {high} ms, low {low} ms (all time high {longest} ms)\n");
+    text.extend(recent.iter().map(|[second, millis]| {
+        let bar = "#".repeat((millis * LONGEST_BAR).div_ceil(high.max(1)) as usize);
+        format!("{:>7} s ago {millis:>7} ms {bar}\n", (cx.now / 1000).saturating_sub(*second))
+    }));
+    reply.verbatim(&text);
+    Ok(())
+}
+
+fn doctor(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
+    let sum_up = |(event, Spikes { recent, longest }): (&&str, &Spikes)| {
+        let count = recent.len() as u64;
+        let mean = recent.iter().map(|[_, millis]| millis).sum::<u64>() / count.max(1);
+        format!(
+            "{event}: {count} recent spikes, of {mean} ms on average. The longest ever took {longest} ms.\n"
+        )
+    };
+    let report = String::from_iter(cx.server.slow_log().events.iter().map(sum_up));
+    reply.verbatim(&match cx.settings.latency_monitor_threshold {
+        _ if !report.is_empty() => report + "SLOWLOG GET shows the commands. A `fast-command` is slow only if its core was kept from running.\n",
+        0 => "Latency is not being watched. Set latency-monitor-threshold to start.\n".into(),
+        millis => format!("No command has taken {millis} ms or more.\n"),
+    });
     Ok(())
 }
 

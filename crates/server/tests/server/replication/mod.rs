@@ -1,6 +1,7 @@
 //! Replication between two of us, and against a primary and a replica that the tests play.
 
 mod effects;
+mod failover;
 mod faults;
 mod guard;
 mod links;
