@@ -4,8 +4,8 @@
 //! write to them wait, as under CLIENT PAUSE, and everything else goes on. A key is removed only
 //! once the target has confirmed it, and only if it is still as it was sent.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -179,6 +179,8 @@ pub struct Migrations {
     pub queue: Channel<(Migration, Asker)>,
     /// These have a thread of their own, since the other may be waiting for their shards.
     pub shipments: Channel<(Shipment, Sender<Receipt>)>,
+    /// How many connections those threads are keeping.
+    pub connections: AtomicUsize,
     held: Mutex<HashSet<Box<[u8]>>>,
     holds_any: AtomicBool,
 }
@@ -188,6 +190,7 @@ impl Migrations {
         Self {
             queue: unbounded(),
             shipments: unbounded(),
+            connections: 0.into(),
             held: Mutex::default(),
             holds_any: false.into(),
         }

@@ -45,9 +45,13 @@ impl Context<'_> {
 
     pub(crate) fn announce_changes(&mut self) {
         for index in 0..self.shards.len() {
-            for change in self.shards[index].take_changes() {
-                self.invalidate(&change);
-                self.notify_subscribers(&change);
+            let changes = self.shards[index].take_changes();
+            for change in &changes {
+                self.tell_readers(change);
+                self.notify_subscribers(change);
+            }
+            if !changes.is_empty() && self.server.prefixes.has_members() {
+                self.broadcast(&changes);
             }
         }
     }
@@ -75,20 +79,42 @@ impl Context<'_> {
         }
     }
 
-    fn invalidate(&mut self, change: &Change) {
-        let class = change.event.map(|(class, _)| class);
-        let has_author = !matches!(class, None | Some(EventClass::Expired | EventClass::Evicted));
-        let mail = |to: ClientAddress, was_read| {
-            let (name, is_own_change) =
-                (Some(change.name.clone()), has_author && to == self.client);
-            let notice = Invalidation { name, is_own_change, was_read, is_redirected: false };
-            Mail { to, letter: Letter::Invalidate(notice) }
-        };
-        self.outbox.extend(change.readers.iter().map(|to| mail(*to, true)));
-        if change.is_first_for_key && self.server.prefixes.has_members() {
-            let prefixes = self.server.prefixes.members();
-            let matching = prefixes.iter().filter(|(_, prefix)| change.name.starts_with(prefix));
-            self.outbox.extend(matching.map(|(to, _)| mail(*to, false)));
+    fn invalidation(
+        &self,
+        to: ClientAddress,
+        names: Vec<Box<[u8]>>,
+        has_author: bool,
+        was_read: bool,
+    ) -> Mail {
+        let (names, is_own_change) = (Some(names), has_author && to == self.client);
+        let notice = Invalidation { names, is_own_change, was_read, is_redirected: false };
+        Mail { to, letter: Letter::Invalidate(notice) }
+    }
+
+    fn tell_readers(&mut self, change: &Change) {
+        for to in &change.readers {
+            let mail = self.invalidation(*to, vec![change.name.clone()], has_author(change), true);
+            self.outbox.push(mail);
+        }
+    }
+
+    /// The keys under one prefix share a message. NOLOOP must be able to tell a command's own apart.
+    fn broadcast(&mut self, changes: &[Change]) {
+        for (to, prefix) in self.server.prefixes.members().iter() {
+            for is_authored in [false, true] {
+                let matching = changes.iter().filter(|it| {
+                    it.is_first_for_key
+                        && it.name.starts_with(prefix)
+                        && has_author(it) == is_authored
+                });
+                let mut names = Vec::from_iter(matching.map(|change| change.name.clone()));
+                names.sort_unstable();
+                names.dedup();
+                if !names.is_empty() {
+                    let mail = self.invalidation(*to, names, is_authored, false);
+                    self.outbox.push(mail);
+                }
+            }
         }
     }
 
@@ -107,6 +133,10 @@ impl Context<'_> {
             }
         }
     }
+}
+
+fn has_author(change: &Change) -> bool {
+    !matches!(change.event, None | Some((EventClass::Expired | EventClass::Evicted, _)))
 }
 
 fn letter_of(class: EventClass) -> char {

@@ -250,6 +250,18 @@ impl Shard {
         }
     }
 
+    /// A key that has already expired must not pass for a change, when it is swapped in.
+    pub(crate) fn expire_watched_names(&mut self, dbs: [Db; 2]) {
+        let mut watched = Vec::new();
+        self.observers.watches.retain(|db, key, _| {
+            watched.extend(dbs.contains(&db).then(|| (key.name.to_vec(), key.hash)));
+            true
+        });
+        for (name, hash) in watched {
+            dbs.into_iter().for_each(|db| _ = self.place(db, Key { name: &name, hash }, false));
+        }
+    }
+
     /// Announces that the contents of these databases are about to go, or to change places.
     pub(crate) fn replacing(&mut self, dbs: &[Db]) {
         let Observers { has_news, watches, waiters, ready, .. } = &mut self.observers;

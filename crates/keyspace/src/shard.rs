@@ -244,6 +244,7 @@ impl Shard {
         if first == second {
             return;
         }
+        self.expire_watched_names([first, second]);
         self.replacing(&[first, second]);
         self.observers.void_leases(first);
         self.observers.void_leases(second);

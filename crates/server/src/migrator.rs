@@ -1,6 +1,7 @@
 //! The threads that do MIGRATE's I/O.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -62,8 +63,11 @@ impl Courier {
                 Some((.., used)) => work.recv_deadline(*used + KEPT_FOR).ok(),
                 None => work.recv().ok(),
             };
+            let before = self.kept.len();
             self.kept.retain(|(.., used)| used.elapsed() < KEPT_FOR);
             next.into_iter().for_each(|job| handle(&mut self, job));
+            let growth = self.kept.len().wrapping_sub(before);
+            self.engine.server.migrations.connections.fetch_add(growth, Relaxed);
         }
     }
 

@@ -34,10 +34,10 @@ pub(crate) struct Tracking {
     prefixes: Vec<Box<[u8]>>,
 }
 
-/// A key that has changed, or with no name, every key.
+/// Keys that have changed, or with no names, every key.
 #[derive(Default)]
 pub struct Invalidation {
-    pub(crate) name: Option<Box<[u8]>>,
+    pub(crate) names: Option<Vec<Box<[u8]>>>,
     pub(crate) is_own_change: bool,
     /// Whether it comes from the table of readers, which outlives a switch to BCAST.
     pub(crate) was_read: bool,
@@ -230,9 +230,9 @@ impl Session {
                 return None;
             }
             // A prefix can cover keys whose very names the user has no right to.
-            if !notice.was_read && notice.name.as_ref().is_some_and(|key| !self.user.may_read(key))
-            {
-                return None;
+            if let Some(names) = notice.names.as_mut().filter(|_| !notice.was_read) {
+                names.retain(|name| self.user.may_read(name));
+                names.first()?;
             }
             if let Some(id) = tracking.redirect {
                 notice.is_redirected = true;
@@ -255,8 +255,13 @@ impl Session {
         };
         reply.push(heading.len() + 1);
         heading.iter().for_each(|word| reply.bulk(word));
-        notice.name.as_ref().inspect(|_| reply.array(1));
-        reply.bulk_or_null(notice.name);
+        match notice.names {
+            Some(names) => {
+                reply.array(names.len());
+                names.iter().for_each(|name| reply.bulk(name));
+            }
+            None => reply.null(),
+        }
         None
     }
 }

@@ -102,7 +102,6 @@ impl Order {
             unit == effect(second).rank.unit && unit != Rank::AFTERWARDS.unit
         };
         for unit in self.sorted.chunk_by(are_one_unit) {
-            select(history, effect(&unit[0]));
             if unit.len() > 1 {
                 history.backlog.append(b"*1\r\n$5\r\nMULTI\r\n");
             }

@@ -93,8 +93,8 @@ pub(crate) fn moved_element(outcome: &Outcome, effects: &mut Effects) {
 pub(crate) fn popped_members(outcome: &Outcome, effects: &mut Effects) {
     let key = outcome.args.key(0);
     match outcome.cx.peek(key) {
-        None => effects.add(&[b"DEL", key.name]),
-        Some(_) => effects.add_with(&[b"SREM", key.name], Vec::from_iter(outcome.replied()).iter()),
+        None if outcome.args.len() > 1 => effects.add(&[b"DEL", key.name]),
+        _ => effects.add_with(&[b"SREM", key.name], Vec::from_iter(outcome.replied()).iter()),
     }
 }
 

@@ -55,8 +55,8 @@ impl Counters {
     #[cold]
     pub fn count_error(&self, error: &dyn Display) {
         self.add(Counter::Errors, 1);
-        let code =
-            error.to_string().chars().take_while(char::is_ascii_alphanumeric).take(32).collect();
+        let is_in_code = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '_';
+        let code = error.to_string().chars().take_while(is_in_code).take(32).collect();
         let mut errors = lock(&self.errors);
         if errors.len() < MAX_ERROR_CODES || errors.contains_key(&code) {
             *errors.entry(code).or_default() += 1;

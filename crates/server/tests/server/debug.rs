@@ -69,3 +69,31 @@ fn the_doctor_notices_a_peak_that_has_passed() {
         client.text("MEMORY DOCTOR").contains("MiB more were in use at the peak")
     });
 }
+
+#[test]
+fn a_scan_removes_expired_keys_and_a_swap_does_not_revive_them() {
+    let server = start();
+    let mut client = server.client().unwrap();
+    let setup = [
+        "DEBUG SET-ACTIVE-EXPIRE 0",
+        "SET a v PX 1",
+        "SET b v PX 1",
+        "SET c v",
+        "DEBUG SLEEP 0.01",
+    ];
+    client.load(setup.map(String::from));
+    client.load(["SELECT 1", "WATCH a", "SWAPDB 0 1", "MULTI", "DBSIZE"].map(String::from));
+    client.check("EXEC", "[2]");
+    client.check("SCAN 0", r#"["0", ["c"]]"#);
+    client.check("DBSIZE", "1");
+}
+
+#[test]
+fn time_stands_still_in_a_short_script() {
+    let server = start();
+    let mut client = server.client().unwrap();
+    client.check("DEBUG SET-DISABLE-DENY-SCRIPTS 1", "+OK");
+    let script = "local before = redis.call('time') redis.call('debug', 'sleep', 0.002) \
+                  return before[2] == redis.call('time')[2]";
+    client.check(&format!("EVAL \"{script}\" 0"), "1");
+}

@@ -71,6 +71,7 @@ fn every_type_moves_and_replicas_hear_of_it() {
     let names = Vec::from_iter(items(from.run("KEYS *")).iter().map(notation::render)).join(" ");
     from.check(&migrate(target.port(), &format!("KEYS missing plain {names}")), "+OK");
     from.check("DBSIZE", "0");
+    eventually("the connection is kept", || from.stat("migrate_cached_sockets") == 1);
     to.check("PEXPIRETIME timed", &format!("<{FAR}..{}>", FAR + 60_000));
     to.check("PERSIST timed", "1");
     check_contents(&mut to, &expected);

@@ -230,3 +230,15 @@ fn scripts_stop_storing_when_memory_is_full() {
         check_eval(client, "#!lua flags=allow-oom\nreturn redis.call('set', 'more', 1)", "+OK");
     });
 }
+
+#[test]
+fn a_scripts_own_calls_and_error_codes_are_counted() {
+    on_each_server("", |_, client| {
+        client.check(
+            r#"EVAL "redis.pcall('select', 99) return {err='MY_CODE why'}" 0"#,
+            "-MY_CODE why",
+        );
+        assert_eq!(client.info_field("errorstat_MY_CODE").unwrap(), "count=1");
+        client.check("INFO commandstats", r#""<*>cmdstat_select:calls=1,<*>failed_calls=1<*>""#);
+    });
+}

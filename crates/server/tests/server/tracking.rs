@@ -127,3 +127,14 @@ fn an_invalidation_never_overtakes_its_value() {
         });
     });
 }
+
+#[test]
+fn the_keys_of_one_command_share_a_broadcast_for_each_prefix() {
+    on_each_server("", |server, writer| {
+        let mut client = tracker(server, "BCAST PREFIX {t}a PREFIX {t}b");
+        writer.check("MSET {t}a2 1 {t}b1 1 {t}a1 1 {t}c 1 {t}a2 2", "+OK");
+        client.check_next(r#"push["invalidate", ["{t}a1", "{t}a2"]]"#);
+        check_invalidated(&mut client, "{t}b1");
+        client.check("PING", "+PONG");
+    });
+}

@@ -3,8 +3,8 @@
 use potsherd_keyspace::{Role, Shard};
 
 use super::object::type_name;
-use crate::glob;
 use crate::prelude::*;
+use crate::{OwnedArgs, glob};
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -77,13 +77,16 @@ fn scan(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
             && cx.server.serves_key(entry.name())
     };
 
-    let mut names = Vec::new();
+    let (mut names, mut expired) = (Vec::new(), OwnedArgs::default());
     for shard in cx.shards.iter() {
         if count == 0 || cursor >> 32 != shard.index() as u64 {
             continue;
         }
         let position = scan_shard(shard, cx.db, cursor as u32, &mut count, |entry| {
-            names.extend(is_wanted(&entry).then(|| entry.name()));
+            match shard.is_live(&entry) {
+                true => names.extend(is_wanted(&entry).then(|| entry.name())),
+                false => expired.push(entry.name()),
+            }
         });
         cursor = (shard.index() as u64 + u64::from(position == 0)) << 32 | u64::from(position);
     }
@@ -92,10 +95,12 @@ fn scan(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     reply.bulk(itoa::Buffer::new().format(if is_done { 0 } else { cursor }));
     reply.array(names.len());
     names.iter().for_each(|name| reply.bulk(name));
+    // A lookup removes them. Some operators scan for just that.
+    expired.view(&cx.server.placement.hasher).keys().for_each(|key| _ = cx.write(key));
     Ok(())
 }
 
-/// Visits live keys until `count` is spent. Returns the next position, or zero at the end.
+/// Visits keys until `count` is spent. Returns the next position, or zero at the end.
 fn scan_shard<'a>(
     shard: &'a Shard,
     db: potsherd_keyspace::Db,
@@ -107,9 +112,7 @@ fn scan_shard<'a>(
     for _ in 0..count.saturating_mul(10).max(MIN_BUCKETS) {
         position = dict.scan(position, |entry| {
             *count = count.saturating_sub(1);
-            if shard.is_live(&entry) {
-                visit(entry);
-            }
+            visit(entry);
         });
         if position == 0 || *count == 0 {
             break;

@@ -10,6 +10,7 @@ use potsherd_script::{Host, Request};
 use super::Program;
 use super::long_runs::{Call, LongRun};
 use super::slots::SlotRule;
+use crate::families::server::reply_time;
 use crate::prelude::*;
 use crate::{Counter, Table};
 
@@ -44,6 +45,8 @@ pub(super) struct Calls<'a, 'c> {
     last_error: Option<Box<[u8]>>,
     /// Unset until the first checkpoint, so that a short script reads no clock.
     slice_start: Option<Duration>,
+    /// What TIME says. It stands still, but for a pause, so that a script that waits for it ends.
+    time: Option<Duration>,
     long_run: Option<Arc<LongRun>>,
     pub(super) slots: Option<SlotRule<'c>>,
 }
@@ -66,6 +69,7 @@ impl<'a, 'c> Calls<'a, 'c> {
             commands: 0,
             last_error: None,
             slice_start: None,
+            time: None,
             long_run: None,
             slots: None,
         }
@@ -107,11 +111,19 @@ impl<'a, 'c> Calls<'a, 'c> {
         if self.cx.server.is_monitored() {
             self.cx.server.show_monitors((self.cx.db, &"lua"), command, &args, self.cx.outbox);
         }
-        if command.name == "select" {
-            self.cx.db = self.cx.parse_selected_db(args.at(0))?;
-            reply.ok();
-        } else {
-            self.cx.call(command, &args, reply);
+        let stats = self.cx.counters.of(command);
+        match command.name {
+            "select" => {
+                stats.count_call();
+                self.cx.db =
+                    self.cx.parse_selected_db(args.at(0)).inspect_err(|_| stats.count_failure())?;
+                reply.ok();
+            }
+            "time" => {
+                stats.count_call();
+                reply_time(*self.time.get_or_insert_with(|| self.cx.server.host.now()), reply);
+            }
+            _ => self.cx.call(command, &args, reply),
         }
         Ok(())
     }
@@ -204,7 +216,7 @@ impl Host for Calls<'_, '_> {
                 self.long_run = Some(server.long_runs.begin(start, call, shards, self.has_written));
             }
             overseer.pause();
-            self.slice_start = Some(server.host.now());
+            (self.slice_start, self.time) = (Some(server.host.now()), None);
         }
         match &self.long_run {
             Some(run) if run.is_killed() => ControlFlow::Break(()),

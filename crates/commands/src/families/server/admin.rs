@@ -79,9 +79,12 @@ fn swapdb(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn time(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
-    let now = cx.server.host.now();
+    reply_time(cx.server.host.now(), reply);
+    Ok(())
+}
+
+pub(crate) fn reply_time(now: std::time::Duration, reply: &mut Reply) {
     reply.array(2);
     reply.bulk(itoa::Buffer::new().format(now.as_secs()));
     reply.bulk(itoa::Buffer::new().format(now.subsec_micros()));
-    Ok(())
 }

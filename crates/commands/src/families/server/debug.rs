@@ -98,9 +98,12 @@ fn check_allowed(cx: &Context) -> Result {
 }
 
 fn object(cx: &mut Context, key: Key, reply: &mut Reply) -> Result {
-    let entry = cx.peek(key).ok_or(Error::NoSuchKey)?;
+    // It also shows a key that has expired, and has yet to be removed.
+    let (db, now) = (cx.db, cx.now);
+    let (_, entry) =
+        cx.shard_of(key).dict(db).and_then(|it| it.find_entry(key)).ok_or(Error::NoSuchKey)?;
     let (encoding, size) =
-        (encoding_name(&entry), potsherd_rdb::dump(entry, cx.now).len() - PAYLOAD_FRAMING);
+        (encoding_name(&entry), potsherd_rdb::dump(entry, now).len() - PAYLOAD_FRAMING);
     reply.status(format_args!(
         "Value at:0x0 refcount:1 encoding:{encoding} serializedlength:{size}"
     ));

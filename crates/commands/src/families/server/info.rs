@@ -1,6 +1,7 @@
 //! INFO.
 
 use std::collections::HashSet;
+use std::sync::atomic::Ordering::Relaxed;
 
 use potsherd_keyspace::Stats;
 
@@ -177,6 +178,7 @@ fn stats(cx: &Context, page: &mut Page) {
     page.count("keyspace_hits", sum(cx, |stats| stats.hits));
     page.count("keyspace_misses", sum(cx, |stats| stats.misses));
     page.field("pubsub_channels", cx.server.channels.count(Topic::Channel));
+    page.field("migrate_cached_sockets", cx.server.migrations.connections.load(Relaxed));
     page.field("pubsub_patterns", cx.server.channels.count(Topic::Pattern));
     page.field("pubsubshard_channels", cx.server.channels.count(Topic::ShardChannel));
     let tracked = cx.shards.iter().map(|shard| shard.tracked());

@@ -17,7 +17,7 @@ mod saving;
 mod slowlog;
 mod vestiges;
 
-pub(crate) use admin::check_flush_mode;
+pub(crate) use admin::{check_flush_mode, reply_time};
 pub use debug::Switches;
 pub(super) use docs::help;
 pub use metrics::as_metrics;

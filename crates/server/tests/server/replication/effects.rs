@@ -47,7 +47,7 @@ const CASES: &[(&str, &str)] = &[
     ("MULTI; SET b 1; FLUSHALL; SET c 1; EXEC", "MULTI; SET b 1; FLUSHALL; SET c 1; EXEC"),
     (
         "MULTI; GET b; SELECT 1; SET b 2; PUBLISH c m; EXEC",
-        "SELECT 1; MULTI; SET b 2; PUBLISH c m; EXEC",
+        "MULTI; SELECT 1; SET b 2; PUBLISH c m; EXEC",
     ),
     ("SELECT 0; SET a 1; PUBLISH c m; SET b 1", "SELECT 0; SET a 1; PUBLISH c m; SET b 1"),
     (
