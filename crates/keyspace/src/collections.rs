@@ -92,10 +92,9 @@ impl Place<'_> {
         ListMut::new(dict, at, limit)
     }
 
-    /// The same, in place of whatever the key holds.
-    pub fn empty_list(&mut self) -> ListMut<'_> {
-        self.put(Kind::ListListpack, EMPTY_COLLECTION, None);
-        self.list()
+    /// Stores a list in place of whatever the key holds. There must be an element.
+    pub fn put_list<'a>(&mut self, elements: impl ExactSizeIterator<Item = Element<'a>> + Clone) {
+        self.put_value(Value::list(elements, self.shard.thresholds.list), None);
     }
 
     /// The key's sorted set. A missing one is created, and must then be given a member.
@@ -111,7 +110,7 @@ impl Place<'_> {
     pub fn notify_removal(&mut self, class: EventClass, event: &'static str, is_empty: bool) {
         self.notify(class, event);
         if is_empty {
-            self.delete();
+            self.uncounted(Self::delete);
         }
     }
 

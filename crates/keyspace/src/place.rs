@@ -116,6 +116,15 @@ impl Place<'_> {
         }
     }
 
+    /// Makes a change that is part of one already counted, as the end of an emptied list is.
+    #[inline]
+    pub fn uncounted<T>(&mut self, change: impl FnOnce(&mut Self) -> T) -> T {
+        let changes = self.shard.stats.changes;
+        let result = change(self);
+        self.shard.stats.changes = changes;
+        result
+    }
+
     /// Counts a change of form but not of meaning. Snapshots and replicas need it, and nobody else.
     pub fn note_recoding(&mut self) {
         self.shard.stats.changes += 1;

@@ -91,7 +91,8 @@ pub(crate) fn total_len(elements: &[Packed]) -> usize {
 
 /// A whole collection of `count` items.
 pub(crate) fn pack_all<'a>(count: usize, elements: impl Iterator<Item = Element<'a>>) -> Vec<u8> {
-    let mut bytes = (count as u16).to_le_bytes().to_vec();
+    let mut bytes = Vec::with_capacity(HEADER + 16 * count);
+    bytes.extend((count as u16).to_le_bytes());
     elements.for_each(|element| element.pack().append_to(&mut bytes));
     bytes
 }

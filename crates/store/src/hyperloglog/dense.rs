@@ -1,9 +1,8 @@
 //! The dense encoding, which packs four registers of six bits in three bytes, lowest bit first.
 
-use std::ops::Range;
-
 use super::estimate::{self, Histogram};
-use super::{Mark, REGISTERS};
+use super::lanes::{self, ONES};
+use super::{Mark, REGISTERS, Run};
 use crate::simd::widest;
 
 pub(super) const LEN: usize = REGISTERS / 4 * 3;
@@ -56,8 +55,12 @@ impl Registers {
     }
 
     #[inline]
-    pub(super) fn raise(&mut self, indexes: Range<usize>, value: u8) {
-        self.0[indexes].iter_mut().for_each(|register| *register = value.max(*register));
+    pub(super) fn merge_run(&mut self, first: usize, Run { value, len, .. }: Run) {
+        // Zeros and values come in no pattern, so they take the same path. Few values repeat.
+        self.0[first] = self.0[first].max(value);
+        if usize::from(value) * (len - 1) > 0 {
+            self.0[first..first + len].iter_mut().for_each(|it| *it = value.max(*it));
+        }
     }
 
     pub(super) fn merge_packed(&mut self, packed: &[u8]) {
@@ -89,26 +92,26 @@ impl Registers {
         );
     }
 
-    /// The registers hold some twenty different values. A pass of vector compares for each is
+    /// A block's registers hold about a dozen different values. A pass of vector sums for each is
     /// quicker than one pass of increments, which wait for each other.
     fn histogram(&self) -> Histogram {
-        // With this many lanes, none can count past a byte.
-        const LANES: usize = 128;
-        let (mut histogram, mut left): (Histogram, _) = ([0; _], REGISTERS as u32);
+        // With this few words, no lane can count past a byte.
+        const BLOCK: usize = 128 * 8;
+        let mut histogram: Histogram = [0; _];
         widest(
             #[inline(always)]
             || {
-                for (value, total) in (0..).zip(&mut histogram) {
-                    let mut lanes = [0u8; LANES];
-                    for row in self.0.as_chunks::<LANES>().0 {
-                        for (lane, register) in lanes.iter_mut().zip(row) {
-                            *lane += u8::from(*register == value);
+                for block in self.0.as_chunks::<BLOCK>().0 {
+                    let (mut value, mut left) = (0, BLOCK);
+                    while left > 0 {
+                        // This carries into the top bit of each register that is higher.
+                        let (lift, mut lanes) = (ONES * (0x7f - value as u64), 0);
+                        for word in block.as_chunks().0 {
+                            lanes += (u64::from_ne_bytes(*word) + lift) >> 7 & ONES;
                         }
-                    }
-                    *total = lanes.iter().map(|lane| u32::from(*lane)).sum();
-                    left -= *total;
-                    if left == 0 {
-                        break;
+                        let higher = lanes::sum(lanes);
+                        histogram[value] += (left - higher) as u32;
+                        (value, left) = (value + 1, higher);
                     }
                 }
             },

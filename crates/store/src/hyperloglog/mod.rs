@@ -8,6 +8,7 @@
 
 mod dense;
 mod estimate;
+mod lanes;
 mod mark;
 mod self_test;
 mod sparse;
@@ -95,11 +96,7 @@ impl<'a> Sketch<'a> {
             union.merge_packed(&self.0[HEADER..]);
             return Ok(());
         }
-        self.visit_runs(|first, run| {
-            if run.value > 0 {
-                union.raise(first..first + run.len, run.value);
-            }
-        })
+        self.visit_runs(|first, run| union.merge_run(first, run))
     }
 
     /// A dense sketch with this one's header and those registers.

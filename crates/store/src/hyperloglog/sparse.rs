@@ -11,6 +11,7 @@
 
 use std::borrow::Cow;
 
+use super::lanes::{EVEN, ONES, sum};
 use super::{Corrupt, HEADER, Mark, REGISTERS};
 
 const LONG_ZEROS: u8 = 0x40;
@@ -20,6 +21,17 @@ const MAX_VALUE: u8 = 32;
 const MAX_REPEATS: usize = 4;
 /// How many runs are looked at after a change, to be joined with the next.
 const JOIN_STEPS: usize = 5;
+
+/// The value and the length of each run of one byte. Looking them up spares a branch.
+static SHORT_RUNS: [(u8, u8); 256] = {
+    let (mut runs, mut code) = ([(0, 0); 256], 0);
+    while code < VALUE {
+        runs[code as usize] = (0, code + 1);
+        runs[(VALUE + code) as usize] = (code / 4 + 1, code % 4 + 1);
+        code += 1;
+    }
+    runs
+};
 
 #[derive(Clone, Copy)]
 pub struct Run {
@@ -33,14 +45,12 @@ impl Run {
     #[inline(always)]
     fn at(bytes: &[u8], offset: usize) -> Option<Self> {
         let first = *bytes.get(offset)?;
-        let (value, extra, size) = if first & 0xc0 == LONG_ZEROS {
-            (0, usize::from(first - LONG_ZEROS) << 8 | usize::from(*bytes.get(offset + 1)?), 2)
-        } else if first >= VALUE {
-            ((first >> 2 & 0x1f) + 1, usize::from(first & 3), 1)
-        } else {
-            (0, first.into(), 1)
-        };
-        Some(Self { value, len: extra + 1, size })
+        if first & 0xc0 == LONG_ZEROS {
+            let extra = u16::from_be_bytes([first - LONG_ZEROS, *bytes.get(offset + 1)?]);
+            return Some(Self { value: 0, len: usize::from(extra) + 1, size: 2 });
+        }
+        let (value, len) = SHORT_RUNS[usize::from(first)];
+        Some(Self { value, len: len.into(), size: 1 })
     }
 }
 
@@ -181,12 +191,7 @@ impl<'a> Editor<'a> {
 
 /// Goes on from a run, eight bytes at a time, to one that is a little before that of `index`.
 fn skip_towards(bytes: &[u8], from: Cursor, index: usize) -> Cursor {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    const EVEN: u64 = 0x00ff_00ff_00ff_00ff;
     let lanes_of = |flags: u64| (flags & ONES) * 0xff;
-    let pair_up = |lanes: u64| (lanes & EVEN) + (lanes >> 8 & EVEN);
-    let total = |pairs: u64| (pairs.wrapping_mul(ONES & EVEN) >> 48) as usize;
-
     let (mut behind, mut at) = (from, from);
     // The first byte of a long run that the last word ended with, and a full lane to say so.
     let (mut carried, mut carried_lane) = (0, 0);
@@ -203,7 +208,7 @@ fn skip_towards(bytes: &[u8], from: Cursor, index: usize) -> Cursor {
         let values = lanes_of(word >> 7) & !seconds;
         let extras = word & !firsts & !(values & !(3 * ONES));
         let highs = (word << 8 | carried) & seconds & (0x3f * ONES);
-        let len = total(pair_up(extras) + pair_up(ONES & !firsts)) + (total(pair_up(highs)) << 8);
+        let len = sum(extras) + sum(ONES & !firsts) + (sum(highs) << 8);
         if at.first + len > index {
             break;
         }

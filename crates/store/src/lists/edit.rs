@@ -9,7 +9,7 @@ use crate::dict::{Dict, Position};
 use crate::element::Element;
 use crate::packed::{self, Editor};
 use crate::sequence::{End, span};
-use crate::value::{Kind, Object};
+use crate::value::{Body, Kind, Object, Value};
 
 /// A packed list is parsed from its front, and moves when it grows, so it is kept short.
 const PACKED_COUNT: usize = 64;
@@ -178,5 +178,25 @@ impl<'a> ListMut<'a> {
             Object::List(list) => change(list),
             _ => unreachable!("the list is long"),
         })
+    }
+}
+
+impl Value {
+    pub fn list<'a>(
+        elements: impl ExactSizeIterator<Item = Element<'a>> + Clone,
+        limit: ListLimit,
+    ) -> Self {
+        let (len, room) = (elements.len(), limit.while_growing());
+        let elements = elements.map(|element| element.integer().map_or(element, Element::Integer));
+        let bytes: usize = elements.clone().map(listpack_len).sum();
+        let is_listpack = len <= room.count && bytes <= room.bytes;
+        let kind = if is_listpack { Kind::ListListpack } else { Kind::ListQuicklist };
+        // No element is larger packed than in a listpack.
+        let body = if len <= PACKED_COUNT && packed::HEADER + bytes <= PACKED_BYTES {
+            Body::Packed(packed::pack_all(len, elements))
+        } else {
+            Body::Object(Object::List(Box::new(LongList::of(elements))))
+        };
+        Self { kind, body }
     }
 }

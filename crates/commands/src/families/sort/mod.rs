@@ -1,12 +1,14 @@
 //! SORT, which orders a list, a set or a sorted set, and can join it with other keys.
 
+mod held;
 mod options;
 mod order;
 mod pattern;
 
 use potsherd_store::End::{Back, Front};
-use potsherd_store::{Element, ElementBuffer, ListRef, SetRef, SortedSetRef, Type};
+use potsherd_store::{Element, ListRef, SetRef, SortedSetRef, Type};
 
+use self::held::Held;
 use self::options::{Options, find_destination, may_stray};
 use self::pattern::look_up;
 use super::strings::check_room;
@@ -50,88 +52,86 @@ fn sort(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     {
         (options.keeps_order, options.by, options.is_alphabetic) = (false, None, true);
     }
-    // They are copied, because looking up other keys can move them.
-    let mut copy = ElementBuffer::default();
-    entry.map_or(Ok(()), |entry| copy_elements(entry, &options, &mut copy))?;
-    let mut elements = Vec::with_capacity(copy.len());
-    elements.extend(copy.iter());
+    let elements = entry.map_or(Ok(Held::with_capacity(0)), |entry| hold(entry, &options))?;
     if options.keeps_order {
-        return deliver(cx, elements.into_iter(), &options, reply);
+        return deliver(cx, elements.iter(), &options, reply);
     }
-    let indexes = order::arrange(cx, &elements, &options)?;
-    deliver(cx, indexes.map(|index| elements[index]), &options, reply)
+    let ranks = order::arrange(cx, &elements, &options)?;
+    deliver(cx, ranks.iter().map(|(_, index)| elements.at(*index)), &options, reply)
 }
 
 /// Copies all that have to be sorted, or else only those that LIMIT leaves.
-fn copy_elements(entry: Entry, options: &Options, copy: &mut ElementBuffer) -> Result {
+fn hold(entry: Entry, options: &Options) -> Result<Held> {
     let window = |len| if options.keeps_order { options.window(len) } else { 0..len };
     let from = if options.keeps_order && options.is_descending { Back } else { Front };
     let ranks = |len: usize| match (window(len), from) {
         (window, Front) => window,
         (window, Back) => len - window.end..len - window.start,
     };
-    match entry.kind().value_type() {
+    Ok(match entry.kind().value_type() {
         Type::List => {
             let list = ListRef::new(entry);
-            list.range(ranks(list.len()), from).for_each(|element| copy.push(element));
+            Held::of(list.range(ranks(list.len()), from), window(list.len()).len())
         }
         Type::SortedSet => {
             let set = SortedSetRef::new(entry);
-            set.range(ranks(set.len()), from).for_each(|item| copy.push(item.member));
+            let members = set.range(ranks(set.len()), from).map(|item| item.member);
+            Held::of(members, window(set.len()).len())
         }
         Type::Set => {
-            let (set, window) = (SetRef::new(entry), window(SetRef::new(entry).len()));
-            set.iter().take(window.end).skip(window.start).for_each(|member| copy.push(member));
+            let set = SetRef::new(entry);
+            let window = window(set.len());
+            Held::of(set.iter().take(window.end).skip(window.start), window.len())
         }
         _ => return Err(Error::WrongType),
-    }
-    Ok(())
-}
-
-fn deliver<'e>(
-    cx: &mut Context,
-    elements: impl ExactSizeIterator<Item = Element<'e>>,
-    options: &Options,
-    reply: &mut Reply,
-) -> Result {
-    let Some(destination) = options.destination else {
-        reply.array(elements.len() * options.gets.len().max(1));
-        return visit_results(cx, elements, options, |text| reply.bulk_or_null(text));
-    };
-    let (mut results, mut bytes) = (ElementBuffer::default(), 0);
-    visit_results(cx, elements, options, |text| {
-        bytes += text.map_or(0, <[u8]>::len);
-        results.push(Element::Bytes(text.unwrap_or_default()));
-    })?;
-    let mut place = cx.write(destination);
-    if results.is_empty() {
-        place.delete();
-    } else {
-        let mut list = place.empty_list();
-        list.expect(results.len(), bytes);
-        results.iter().for_each(|element| list.push(Back, element));
-        place.notify(EventClass::List, "sortstore");
-    }
-    reply.count(results.len());
-    Ok(())
+    })
 }
 
 /// GET can repeat a large value any number of times, so it is stopped at `maxmemory`.
-fn visit_results<'e>(
+fn deliver<'e>(
     cx: &mut Context,
-    elements: impl Iterator<Item = Element<'e>>,
-    options: &Options,
-    mut visit: impl FnMut(Option<&[u8]>),
+    elements: impl ExactSizeIterator<Item = Element<'e>> + Clone,
+    Options { gets, destination, .. }: &Options,
+    reply: &mut Reply,
 ) -> Result {
-    const FRAMING: usize = "$0\r\n\r\n".len();
-    if options.gets.is_empty() {
-        elements.for_each(|element| visit(Some(&element.text())));
-        return Ok(());
+    let (settings, start) = (cx.settings, reply.mark());
+    match (*destination, gets.len()) {
+        (None, 0) => {
+            reply.array(elements.len());
+            elements.for_each(|element| reply.bulk(element.text()));
+        }
+        (None, count) => {
+            reply.array(elements.len() * count);
+            look_up(cx, elements, gets, |found| {
+                reply.bulk_or_null(found.map(Element::text));
+                check_room(reply.since(start).len(), settings)
+            })?;
+        }
+        (Some(key), 0) => store(cx, key, elements, reply),
+        (Some(key), _) => {
+            let mut results = Held::with_capacity(elements.len());
+            look_up(cx, elements, gets, |found| {
+                results.push(found);
+                check_room(results.bytes(), settings)
+            })?;
+            store(cx, key, results.iter(), reply);
+        }
     }
-    let (mut bytes, settings) = (0, cx.settings);
-    look_up(cx, elements, &options.gets, |found| {
-        let text = found.map(Element::text);
-        bytes += FRAMING + text.map_or(0, |text| text.len());
-        check_room(bytes, settings).map(|()| visit(text.as_deref()))
-    })
+    Ok(())
+}
+
+fn store<'e>(
+    cx: &mut Context,
+    key: Key,
+    elements: impl ExactSizeIterator<Item = Element<'e>> + Clone,
+    reply: &mut Reply,
+) {
+    reply.count(elements.len());
+    let mut place = cx.write(key);
+    if elements.len() == 0 {
+        place.delete();
+    } else {
+        place.put_list(elements);
+        place.notify(EventClass::List, "sortstore");
+    }
 }

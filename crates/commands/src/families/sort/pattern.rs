@@ -37,7 +37,12 @@ impl<'a> Pattern<'a> {
     fn write_name(self, element: Element, names: &mut Vec<u8>) {
         if let Self::Key { prefix, suffix, .. } = self {
             names.extend_from_slice(prefix);
-            names.extend_from_slice(&element.text());
+            match element {
+                Element::Bytes(text) => names.extend_from_slice(text),
+                Element::Integer(number) => {
+                    names.extend_from_slice(itoa::Buffer::new().format(number).as_bytes())
+                }
+            }
             names.extend_from_slice(suffix);
         }
     }
