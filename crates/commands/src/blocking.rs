@@ -226,6 +226,7 @@ impl Context<'_> {
         if waiter.claim(server) {
             let mut output = Output::default();
             (self.client, self.db) = (waiter.client, waiter.db);
+            self.effects.rank.served = self.effects.rank.served.saturating_add(1);
             (self.touch, self.may_block, self.tracks_reads) = (true, false, false);
             if is_there {
                 let mut reply = Reply::new(&mut output, waiter.protocol);

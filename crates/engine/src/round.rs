@@ -67,7 +67,8 @@ impl Job {
     /// The sum of where its spans start and end rises even past a job that has none.
     #[inline(always)]
     pub(crate) fn rank(&self) -> Rank {
-        Rank { order: 2 * u64::from(self.first_span) + u64::from(self.spans), unit: self.base }
+        let order = 2 * u64::from(self.first_span) + u64::from(self.spans);
+        Rank { order, unit: self.base, served: 0 }
     }
 }
 

@@ -154,9 +154,8 @@ settings! {
     "list-max-listpack-size" | "list-max-ziplist-size"
         => list_max_listpack_size: i32 = -2, Integer(-INT_MAX - 1..=INT_MAX), Live;
 
-    /// Must be `0`: lists are never compressed.
-    "list-compress-depth" => list_compress_depth: () = (),
-        Only { word: "0", because: "potsherd does not compress lists" }, Live;
+    /// Accepted, and has no effect: lists are never compressed.
+    "list-compress-depth" => list_compress_depth: i32 = 0, Integer(0..=INT_MAX), Live;
 
     /// Most members in a sorted set that is reported as a `listpack`.
     "zset-max-listpack-entries" | "zset-max-ziplist-entries"
@@ -175,7 +174,7 @@ settings! {
     /// Accepted, and has no effect: a large value that expires is always freed in steps.
     "lazyfree-lazy-expire" => lazyfree_lazy_expire: bool = true, YesNo, Live;
 
-    /// Accepted, and has no effect: a large value that is overwritten is always freed in steps.
+    /// Whether replicas are sent UNLINK, and not DEL, for a set that SPOP empties. Here, a large value is always freed in steps.
     "lazyfree-lazy-server-del" => lazyfree_lazy_server_del: bool = true, YesNo, Live;
 
     /// Accepted, and has no effect: a large value that DEL removes is always freed in steps.

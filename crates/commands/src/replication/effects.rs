@@ -14,11 +14,13 @@ pub struct Rank {
     pub order: u64,
     /// The jobs of one command or transaction have this in common.
     pub unit: u32,
+    /// Counts the blocked commands that have been served since. Each follows the whole unit.
+    pub served: u32,
 }
 
 impl Rank {
     /// For what happens after the last job. Each such effect stands alone.
-    pub(super) const AFTERWARDS: Self = Self { order: u64::MAX, unit: u32::MAX };
+    pub(super) const AFTERWARDS: Self = Self { order: u64::MAX, unit: u32::MAX, served: 0 };
 }
 
 impl Default for Rank {

@@ -101,7 +101,12 @@ impl Order {
             let unit = effect(first).rank.unit;
             unit == effect(second).rank.unit && unit != Rank::AFTERWARDS.unit
         };
-        for unit in self.sorted.chunk_by(are_one_unit) {
+        let served = |place: &_| effect(place).rank.served;
+        let units = self.sorted.chunk_by_mut(are_one_unit).flat_map(|unit| {
+            unit.sort_by_key(served);
+            unit.chunk_by(|first, second| served(first) == served(second))
+        });
+        for unit in units {
             if unit.len() > 1 {
                 history.backlog.append(b"*1\r\n$5\r\nMULTI\r\n");
             }

@@ -79,9 +79,21 @@ pub(crate) fn served_pop(outcome: &Outcome, effects: &mut Effects) {
     effects.add_with(&[&outcome.twin()], outcome.replied().next().into_iter());
 }
 
-/// For BLMPOP and its like, whose timeout comes first.
+/// For LMPOP and its like: a pop of the one key that was served, which needs only its shard.
 pub(crate) fn multi_pop(outcome: &Outcome, effects: &mut Effects) {
-    effects.add_with(&[&outcome.twin()], outcome.args.skip(1).iter());
+    let Outcome { cx, args, reply } = outcome;
+    let last_key = cx.command.key_indexes(args).and_then(Iterator::last);
+    let Some((key, last_key)) = outcome.replied().next().zip(last_key) else { return };
+    let verb: &[u8] = match &*args.word(last_key + 1) {
+        b"LEFT" => b"LPOP",
+        b"RIGHT" => b"RPOP",
+        b"MIN" => b"ZPOPMIN",
+        _ => b"ZPOPMAX",
+    };
+    // The array of what was taken follows two headers and the key.
+    let from_key = reply.splitn(3, |byte| *byte == b'\n').last().unwrap_or_default();
+    let mut lines = from_key[key.len() + "\r\n*".len()..].split(|byte| *byte == b'\r');
+    effects.add_with(&[verb, key], lines.next().into_iter());
 }
 
 /// For BLMOVE and its like, whose timeout comes last.
@@ -93,7 +105,10 @@ pub(crate) fn moved_element(outcome: &Outcome, effects: &mut Effects) {
 pub(crate) fn popped_members(outcome: &Outcome, effects: &mut Effects) {
     let key = outcome.args.key(0);
     match outcome.cx.peek(key) {
-        None if outcome.args.len() > 1 => effects.add(&[b"DEL", key.name]),
+        None if outcome.args.len() > 1 => {
+            let is_lazy = outcome.cx.settings.lazyfree_lazy_server_del;
+            effects.add(&[if is_lazy { b"UNLINK" } else { b"DEL" }, key.name]);
+        }
         _ => effects.add_with(&[b"SREM", key.name], Vec::from_iter(outcome.replied()).iter()),
     }
 }

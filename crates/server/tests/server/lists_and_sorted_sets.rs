@@ -77,3 +77,13 @@ fn a_large_sorted_set_is_scanned_and_sampled() {
         client.check("ZRANDMEMBER z -4000000000", "-ERR value is out of range");
     });
 }
+
+#[test]
+fn a_move_or_a_last_pop_counts_as_one_change() {
+    on_each_server("", |_, client| {
+        for (command, changes) in ["RPUSH a 1", "LMOVE a b LEFT LEFT", "LPOP b"].iter().zip(1..) {
+            client.run(command);
+            assert_eq!(client.stat("rdb_changes_since_last_save"), changes, "{command}");
+        }
+    });
+}

@@ -33,7 +33,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
         .doc("1.0.0", "key [count]", "Takes elements from the tail of a list."),
     Command::new("lmpop", -4, lmpop).writes().with(Flags::LONG_REPLY)
-        .keys(&[KeySpec::counted(1, 1, KeyUse::TAKES)])
+        .keys(&[KeySpec::counted(1, 1, KeyUse::TAKES)]).effect(restate::multi_pop)
         .doc("7.0.0", "numkeys key... (LEFT | RIGHT) [COUNT count]",
             "Takes elements from the first of several lists that has any."),
     Command::new("lmove", 5, lmove).stores().keys(MOVES)
@@ -155,12 +155,12 @@ pub(super) fn move_element(
     if source.name == destination.name {
         place.list().remove(taken);
         add(&mut place, to, [&element[..]].into_iter());
-        place.notify(EventClass::List, pop_event(from));
+        place.uncounted(|place| place.notify(EventClass::List, pop_event(from)));
     } else {
         add(&mut place_of(cx, destination, Type::List)?, to, [&element[..]].into_iter());
         let mut place = cx.write(source);
         place.list().remove(taken);
-        place.notify_removal(EventClass::List, pop_event(from), len == 1);
+        place.uncounted(|place| place.notify_removal(EventClass::List, pop_event(from), len == 1));
     }
     reply.bulk(element);
     Ok(true)

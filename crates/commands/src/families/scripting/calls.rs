@@ -17,6 +17,8 @@ use crate::{Counter, Table};
 /// How long a script runs before its core attends to other connections.
 const SLICE: Duration = Duration::from_millis(1);
 
+const READ_ONLY: Error = Error::Plain("Write commands are not allowed from read-only scripts.");
+
 /// What the engine does for the scripts that it runs.
 pub trait Overseer {
     /// Lets the core do its other work. The shards in hand stay there.
@@ -104,6 +106,9 @@ impl<'a, 'c> Calls<'a, 'c> {
         if command.flags.contains(Flags::WRITE) {
             self.admit_write(command)
                 .inspect_err(|_| self.cx.counters.of(command).count_rejection())?;
+        } else if command.flags.contains(Flags::MAY_REPLICATE) && !self.may_write {
+            self.cx.counters.of(command).count_rejection();
+            return Err(READ_ONLY);
         } else if self.cx.server.replication.admit(command.flags, self.cx.settings).is_err() {
             return Err(Error::Plain("Can not execute the command on a stale replica"));
         }
@@ -160,7 +165,7 @@ impl<'a, 'c> Calls<'a, 'c> {
             return Ok(());
         }
         if !self.may_write {
-            return Err(Error::Plain("Write commands are not allowed from read-only scripts."));
+            return Err(READ_ONLY);
         }
         if self.cx.server.persistence.refuses_writes(self.cx.settings) {
             return Err(Error::CannotSave);

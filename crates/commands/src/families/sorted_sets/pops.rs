@@ -19,7 +19,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
         .doc("5.0.0", "key [count]", "Takes the members with the highest scores."),
     Command::new("zmpop", -4, zmpop).writes().with(Flags::LONG_REPLY)
-        .keys(&[KeySpec::counted(1, 1, KeyUse::TAKES)])
+        .keys(&[KeySpec::counted(1, 1, KeyUse::TAKES)]).effect(restate::multi_pop)
         .doc("7.0.0", "numkeys key... (MIN | MAX) [COUNT count]",
             "Takes members from the first of several sorted sets that has any."),
 ];

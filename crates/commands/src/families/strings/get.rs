@@ -14,6 +14,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .route(Route::PerKey(Join::Elements))
         .doc("1.0.0", "key...", "Reads several strings at one instant."),
     Command::new("getdel", 2, getdel).writes().fast().keys(&[KeySpec::first(KeyUse::TAKES)])
+        .effect(restate::string)
         .doc("6.2.0", "key", "Reads a string and removes its key."),
     Command::new("getex", -2, getex).writes().fast().effect(restate::deadline)
         .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES)])

@@ -22,12 +22,18 @@ const CASES: &[(&str, &str)] = &[
     ("EXPIRE a -1; SETEX a 100 x; DELEX a IFEQ x", "DEL a; SET a x PXAT <1000000000000..>; DEL a"),
     ("MSETEX 2 a 1 b 2 PXAT 7000000000000", "MULTI; SET a 1 PXAT <*>; SET b 2 PXAT <*>; EXEC"),
     ("DEL a none b; INCR a; LPUSH a x", "MULTI; DEL a; DEL b; EXEC; INCR a"),
-    ("SADD s 1 2; SPOP s; SPOP s 5", "SADD s 1 2; SREM s <1..2>; DEL s"),
+    ("SADD s 1 2; SPOP s; SPOP s 5", "SADD s 1 2; SREM s <1..2>; UNLINK s"),
+    ("CONFIG SET lazyfree-lazy-server-del no; SADD s 1; SPOP s 1", "SADD s 1; DEL s"),
+    ("SET s 1; GETDEL s", "SET s 1; DEL s"),
     (
         "RPUSH l 1 2 3; BRPOP none l 0; BLMOVE l m LEFT LEFT 0",
         "RPUSH l 1 2 3; RPOP l; LMOVE l m LEFT LEFT",
     ),
-    ("BLMPOP 0 1 l LEFT; ZADD z 1 a; BZPOPMIN z 0", "LMPOP 1 l LEFT; ZADD z 1 a; ZPOPMIN z"),
+    ("BLMPOP 0 1 l LEFT; ZADD z 1 a; BZPOPMIN z 0", "LPOP l 1; ZADD z 1 a; ZPOPMIN z"),
+    (
+        "RPUSH *\\n 1 2; LMPOP 2 none *\\n RIGHT COUNT 9; ZADD z 1 a 2 b; ZMPOP 1 z MAX COUNT 9",
+        "RPUSH *\n 1 2; RPOP *\n 2; ZADD z 1 a 2 b; ZPOPMAX z 2",
+    ),
     (
         "HSETEX h PXAT 7000000000000 FIELDS 1 f 1; HGETEX h PERSIST FIELDS 1 f",
         "MULTI; HSET h f 1; HPEXPIREAT h 7000000000000 FIELDS 1 f; EXEC; HPERSIST h FIELDS 1 f",
@@ -95,7 +101,16 @@ fn expiry_and_served_clients_are_effects_too() {
         client.run("RPUSH queue 1");
         waiter.check_next("[\"queue\", \"1\"]");
         let sent = effects(client, &mut replica);
-        assert!(sent.contains("RPUSH queue 1; LPOP queue"), "{sent}");
+        assert_eq!(sent, "RPUSH queue 1; LPOP queue");
+
+        // The pop comes after the whole transaction, whichever shards that goes on to.
+        waiter.start("BLPOP queue 0");
+        eventually("it is blocked", || client.stat("blocked_clients") == 1);
+        let sets = Vec::from_iter((0..9).map(|key| format!("SET k{key} v"))).join("; ");
+        let transaction = format!("MULTI; RPUSH queue 2; {sets}; EXEC");
+        client.run_all(transaction.split("; "));
+        waiter.check_next("[\"queue\", \"2\"]");
+        assert_eq!(effects(client, &mut replica), transaction + "; LPOP queue");
     });
 }
 
