@@ -4,6 +4,7 @@ mod hashes;
 mod lists;
 mod sets;
 mod sorted_sets;
+mod streams;
 
 use crate::load::{Operation, Template};
 
@@ -15,6 +16,9 @@ pub(crate) const TYPES: &[Type] = &[
     lists::LISTS,
     sorted_sets::SORTED_SETS,
     sorted_sets::FRACTIONAL_SORTED_SETS,
+    streams::STREAMS,
+    streams::FIXED_STREAMS,
+    streams::CAPPED_STREAMS,
 ];
 
 /// Members in each collection: typical of a session, near Redis's limits for packing, and large.

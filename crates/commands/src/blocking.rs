@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use potsherd_keyspace::Db;
+use potsherd_keyspace::{Db, Waiter as _};
 use potsherd_resp::{Output, Protocol, parse_integer};
 use potsherd_store::Type;
 
@@ -18,10 +18,22 @@ use crate::prelude::*;
 use crate::replication::Quorum;
 use crate::{ClientAddress, Letter, Mail, OwnedArgs, Server};
 
+/// A test of a key's name and of what it holds.
+type Test = Box<dyn Fn(&[u8], Option<Entry>) -> bool + Send + Sync>;
+
+pub(crate) enum Wanted {
+    /// Any value of this type. The command then runs again on that key alone.
+    Type(Type),
+    /// A key that passes. The command then runs again whole, and must have something to say.
+    Passing(Test),
+}
+
 /// What a command that found its keys empty would wait for.
 pub struct Wait {
     keys: Range<usize>,
-    wanted: Type,
+    wanted: Wanted,
+    /// The arguments to run it with again, if they differ.
+    args: Option<OwnedArgs>,
     deadline: Option<u64>,
     quorum: Option<Quorum>,
     lease_end: Option<u64>,
@@ -36,7 +48,8 @@ pub struct Waiter {
     command: &'static Command,
     args: OwnedArgs,
     keys: Range<usize>,
-    wanted: Type,
+    wanted: Wanted,
+    tracks_reads: bool,
     spans_shards: bool,
     /// Set if it waits for replicas, and for no key.
     quorum: Option<Quorum>,
@@ -49,8 +62,11 @@ impl potsherd_keyspace::Waiter for Waiter {
         !self.is_claimed.load(Acquire)
     }
 
-    fn wants(&self) -> Type {
-        self.wanted
+    fn is_served_by(&self, name: &[u8], held: Option<Entry>) -> bool {
+        match &self.wanted {
+            Wanted::Type(wanted) => held.is_some_and(|held| held.kind().value_type() == *wanted),
+            Wanted::Passing(test) => test(name, held),
+        }
     }
 
     fn awaits_fill(&self) -> bool {
@@ -102,8 +118,17 @@ impl Waiter {
         })
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = (Db, &[u8])> {
+        self.args.spans[self.keys.clone()].iter().map(|span| (self.db, span.of(&self.args.bytes)))
+    }
+
     pub(crate) fn first_key(&self) -> Option<&[u8]> {
-        self.args.spans[self.keys.clone()].first().map(|span| span.of(&self.args.bytes))
+        self.keys().next().map(|(_, name)| name)
+    }
+
+    /// Whether the loss of a key ends the wait.
+    pub(crate) fn needs_its_keys(&self) -> bool {
+        self.first_key().is_some_and(|name| self.is_served_by(name, None))
     }
 }
 
@@ -135,10 +160,23 @@ impl Context<'_> {
     /// Blocks the client, in place of the reply that the command has written. In a transaction or
     /// a script, that reply stands. The command runs again, on one key, when that key is ready.
     pub(crate) fn wait_for(&mut self, keys: Args, wanted: Type, deadline: Option<u64>) {
+        self.wait_until(keys, Wanted::Type(wanted), None, deadline);
+    }
+
+    /// The same, for anything that can be wanted. It runs again with `args`, if there are any.
+    pub(crate) fn wait_until(
+        &mut self,
+        keys: Args,
+        wanted: Wanted,
+        args: Option<OwnedArgs>,
+        deadline: Option<u64>,
+    ) {
         if self.may_block {
+            let keys = keys.indexes();
             self.wait = Some(Box::new(Wait {
-                keys: keys.indexes(),
+                keys,
                 wanted,
+                args,
                 deadline,
                 quorum: None,
                 lease_end: None,
@@ -156,9 +194,11 @@ impl Context<'_> {
     pub(crate) fn wait_for_replicas(&mut self, quorum: Quorum, deadline: Option<u64>) {
         if self.may_block {
             let quorum = Some(quorum);
+            let wanted = Wanted::Type(Type::String);
             self.wait = Some(Box::new(Wait {
                 keys: 0..0,
-                wanted: Type::String,
+                wanted,
+                args: None,
                 deadline,
                 quorum,
                 lease_end: None,
@@ -179,9 +219,10 @@ impl Context<'_> {
             db,
             protocol,
             command: self.command,
-            args: args.iter().collect(),
+            args: wait.args.unwrap_or_else(|| args.iter().collect()),
             keys: wait.keys,
             wanted: wait.wanted,
+            tracks_reads: self.tracks_reads,
             quorum: wait.quorum,
             lease_end: wait.lease_end,
             spans_shards: keys.clone().any(|key| Some(placement.shard_of(key)) != first_shard),
@@ -197,8 +238,8 @@ impl Context<'_> {
         let placement = &self.server.placement;
         while let Some((db, name)) = self.shards.iter_mut().find_map(|shard| shard.next_ready_key())
         {
-            let key = placement.hasher.key(&name);
-            while let Some(waiter) = self.shard_of(key).first_waiter(db, key) {
+            let (key, mut passed) = (placement.hasher.key(&name), 0);
+            while let Some(waiter) = self.shard_of(key).next_waiter(db, key, &mut passed) {
                 let waiter = (&*waiter as &dyn Any).downcast_ref().expect("only `block` adds any");
                 if !self.serve(waiter, &name) {
                     break;
@@ -211,10 +252,12 @@ impl Context<'_> {
     fn serve(&mut self, waiter: &Waiter, name: &[u8]) -> bool {
         let server = self.server;
         let original = waiter.args.view(&server.placement.hasher).iter().enumerate();
-        let narrowed: OwnedArgs = original
-            .map(|(index, arg)| if waiter.keys.contains(&index) { name } else { arg })
-            .collect();
-        let args = narrowed.view(&server.placement.hasher);
+        let narrowed: Option<OwnedArgs> = matches!(waiter.wanted, Wanted::Type(_)).then(|| {
+            original
+                .map(|(index, arg)| if waiter.keys.contains(&index) { name } else { arg })
+                .collect()
+        });
+        let args = narrowed.as_ref().unwrap_or(&waiter.args).view(&server.placement.hasher);
         let shards = waiter.command.shards_needed(&args, server);
         if !shards.iter().all(|needed| self.shards.iter().any(|shard| shard.index() == *needed)) {
             let letter = Letter::Ready { db: waiter.db, name: name.into(), shards };
@@ -227,7 +270,7 @@ impl Context<'_> {
             let mut output = Output::default();
             (self.client, self.db) = (waiter.client, waiter.db);
             self.effects.rank.served = self.effects.rank.served.saturating_add(1);
-            (self.touch, self.may_block, self.tracks_reads) = (true, false, false);
+            (self.touch, self.may_block, self.tracks_reads) = (true, false, waiter.tracks_reads);
             if is_there {
                 let mut reply = Reply::new(&mut output, waiter.protocol);
                 let asked = waiter.args.view(&server.placement.hasher);

@@ -4,7 +4,7 @@ use potsherd_keyspace::Role;
 use potsherd_resp::Reply;
 
 use crate::error::{Error, Result};
-use crate::key_spec::KeySpec;
+use crate::key_spec::{Extent, KeySpec, stream_options};
 use crate::replication::Restate;
 use crate::{Args, Context, Server, Source};
 
@@ -311,6 +311,13 @@ impl Command {
     /// Whether it may pause with its shards in hand, for which it needs a stack of its own.
     pub fn may_pause(&self) -> bool {
         matches!(self.route, Route::Script(_)) || self.name == "migrate"
+    }
+
+    /// For a row that can block: whether this request might.
+    #[inline]
+    pub fn may_wait(&self, args: &Args) -> bool {
+        !matches!(self.keys, [KeySpec { extent: Extent::Streams, .. }])
+            || stream_options(args).any(|(_, word)| *word == *b"BLOCK")
     }
 
     pub fn has_no_keys(&self) -> bool {

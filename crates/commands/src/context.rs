@@ -119,6 +119,13 @@ impl Context<'_> {
         self.write_in(self.db, key)
     }
 
+    /// The same for a key that the command has read, which is not a second use of it.
+    #[inline(always)]
+    pub(crate) fn write_again<'s>(&'s mut self, key: Key<'s>) -> Place<'s> {
+        let db = self.db;
+        self.shard_of(key).place(db, key, false)
+    }
+
     #[inline(always)]
     pub(crate) fn write_in<'s>(&'s mut self, db: Db, key: Key<'s>) -> Place<'s> {
         let touch = self.touch;
@@ -148,14 +155,17 @@ impl Context<'_> {
 
     /// For a subcommand whose arity sets only a minimum.
     pub(crate) fn allow_at_most(&self, len: usize, args: &Args) -> Result {
-        match self.command.name.split_once('|').filter(|_| args.len() > len) {
-            None => Ok(()),
-            Some((parent, child)) => Err(Error::Worded(format!(
-                "unknown subcommand or wrong number of arguments for '{}'. Try {} HELP.",
-                quoted(args.spelling_of(child)),
-                parent.to_uppercase(),
-            ))),
-        }
+        if args.len() > len { Err(self.wrong_subcommand(args)) } else { Ok(()) }
+    }
+
+    /// For a subcommand whose arguments make no sense.
+    pub(crate) fn wrong_subcommand(&self, args: &Args) -> Error {
+        let (parent, child) = self.command.name.split_once('|').unwrap_or_default();
+        Error::Worded(format!(
+            "unknown subcommand or wrong number of arguments for '{}'. Try {} HELP.",
+            quoted(args.spelling_of(child)),
+            parent.to_uppercase(),
+        ))
     }
 
     pub(crate) fn wrong_arity(&self) -> Error {

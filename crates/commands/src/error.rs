@@ -26,6 +26,8 @@ pub enum Error {
     NoRandomness,
     #[error("ERR no such key")]
     NoSuchKey,
+    #[error("NOGROUP {0}")]
+    NoGroup(String),
     #[error("ERR DB index is out of range")]
     NoSuchDb,
     #[error("ERR source and destination objects are the same")]

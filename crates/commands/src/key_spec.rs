@@ -6,6 +6,7 @@ use std::ops::Range;
 use potsherd_resp::parse_integer;
 
 use crate::Args;
+use crate::args::Word;
 
 bitflags::bitflags! {
     /// What a command does with a key, under the names that COMMAND INFO reports.
@@ -49,6 +50,8 @@ pub(crate) enum Extent {
     Counted { step: u8 },
     /// At most one key, at the index that `find` gives. Clients are told of the `keyword` before it.
     Optional { keyword: Option<&'static str>, find: fn(&Args) -> Option<usize> },
+    /// The first half of what follows the word STREAMS, which comes after options.
+    Streams,
 }
 
 #[derive(Clone, Copy)]
@@ -112,6 +115,11 @@ impl KeySpec {
         Self { start, extent: Extent::Optional { keyword, find }, ..Self::first(usage) }
     }
 
+    /// `start` is where clients are told to start looking for the word.
+    pub(crate) const fn streams(start: u8, usage: KeyUse) -> Self {
+        Self { start, extent: Extent::Streams, ..Self::first(usage) }
+    }
+
     pub(crate) const fn varying(self, exact_usage: fn(&Args) -> KeyUse) -> Self {
         let usage = self.usage.union(KeyUse::VARIABLE_FLAGS);
         Self { usage, exact_usage: Some(exact_usage), ..self }
@@ -144,7 +152,27 @@ impl KeySpec {
                 start + 1..start + 1 + count as usize * self.step()
             }
             Extent::Optional { find, .. } => find(args).map_or(0..0, |index| index..index + 1),
+            Extent::Streams => {
+                let first = stream_options(args).find(|(_, word)| **word == *b"STREAMS")?.0 + 1;
+                first..first + (args.len() - first) / 2
+            }
         };
         (range.end <= args.len()).then(|| range.step_by(self.step()))
     }
+}
+
+/// The names of XREAD's and XREADGROUP's options with their indexes, as far as STREAMS.
+#[inline]
+pub(crate) fn stream_options(args: &Args) -> impl Iterator<Item = (usize, Word)> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (index, word) = (next, Word::new(args.get(next)?));
+        next = match &*word {
+            b"STREAMS" => args.len(),
+            b"GROUP" => index + 3,
+            b"COUNT" | b"BLOCK" => index + 2,
+            _ => index + 1,
+        };
+        Some((index, word))
+    })
 }

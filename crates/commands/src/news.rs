@@ -147,6 +147,7 @@ fn letter_of(class: EventClass) -> char {
         EventClass::Set => 's',
         EventClass::Hash => 'h',
         EventClass::SortedSet => 'z',
+        EventClass::Stream => 't',
         EventClass::Expired => 'x',
         EventClass::Evicted => 'e',
         EventClass::New => 'n',

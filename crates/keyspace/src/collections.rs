@@ -3,7 +3,7 @@
 use potsherd_settings::Settings;
 use potsherd_store::{
     Dict, EMPTY_COLLECTION, Element, HashMut, Kind, Limits, ListLimit, ListMut, Position, Scored,
-    SetLimits, SetMut, SortedSetMut, Value,
+    SetLimits, SetMut, SortedSetMut, Stream, StreamMut, Value,
 };
 
 use crate::{EventClass, Place, Shard};
@@ -103,6 +103,15 @@ impl Place<'_> {
         let limits = self.shard.thresholds.sorted_set;
         let (dict, at) = self.collection(|| Kind::SortedSetListpack);
         SortedSetMut::new(dict, at, limits)
+    }
+
+    /// Changes the key's stream. A missing one is created.
+    #[inline]
+    pub fn edit_stream<T>(&mut self, change: impl FnOnce(StreamMut) -> T) -> T {
+        if !self.exists() {
+            self.put_value(Box::<Stream>::default().into(), None);
+        }
+        self.shard.dbs[usize::from(self.db)].edit_stream(self.at.expect("the key exists"), change)
     }
 
     /// Announces that members were taken out, and deletes the key if that left none.

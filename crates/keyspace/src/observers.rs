@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use potsherd_store::{Key, Position, Type};
+use potsherd_store::{Entry, Key, Position};
 
 use crate::key_map::KeyMap;
 use crate::leases::Leases;
@@ -19,7 +19,8 @@ use crate::{ClientAddress, Db, EventClass, Shard};
 /// A blocked command. It may be queued on several keys, and on several shards.
 pub trait Waiter: Any + Send + Sync {
     fn is_waiting(&self) -> bool;
-    fn wants(&self) -> Type;
+    /// Whether the command would end its wait, now that this key holds this.
+    fn is_served_by(&self, name: &[u8], held: Option<Entry>) -> bool;
     /// Whether it waits instead for the key to have any value, or no lease.
     fn awaits_fill(&self) -> bool;
 }
@@ -173,20 +174,22 @@ impl Shard {
         ready.pop_front()
     }
 
-    /// The oldest waiter that the key's value could serve.
-    pub fn first_waiter(&mut self, db: Db, key: Key) -> Option<Arc<dyn Waiter>> {
-        let held = self.peek(db, key).map(|entry| entry.kind().value_type());
-        if held.is_none() && self.lease_end(db, key).is_some() {
-            return None;
+    /// The oldest waiter that the key could serve, beyond those that earlier calls have `passed`.
+    pub fn next_waiter(&mut self, db: Db, key: Key, passed: &mut usize) -> Option<Arc<dyn Waiter>> {
+        let mut queue = std::mem::take(self.observers.waiters.get_mut(db, key)?);
+        let (held, mut found) = (self.peek(db, key), None);
+        let is_leased = held.is_none() && self.lease_end(db, key).is_some();
+        while let Some(waiter) = queue.get(*passed).filter(|_| found.is_none()) {
+            if !waiter.is_waiting() {
+                queue.remove(*passed);
+            } else if waiter.is_served_by(key.name, held) || (waiter.awaits_fill() && !is_leased) {
+                found = Some(waiter.clone());
+            } else {
+                *passed += 1;
+            }
         }
-        let queue = self.observers.waiters.get_mut(db, key)?;
-        while queue.pop_front_if(|waiter| !waiter.is_waiting()).is_some() {}
-        queue
-            .iter()
-            .find(|waiter| {
-                waiter.is_waiting() && (waiter.awaits_fill() || Some(waiter.wants()) == held)
-            })
-            .cloned()
+        *self.observers.waiters.get_or_default(db, key) = queue;
+        found
     }
 
     pub fn forget_departed(&mut self) {

@@ -6,8 +6,8 @@ use std::ops::Range;
 use foldhash::quality::RandomState;
 use potsherd_rdb::{Error, Item, Usage};
 use potsherd_store::{
-    Dict, Element, ElementBuffer, End, Field, Key, Kind, Lifetime, PREFETCH_GROUP, Scored, Type,
-    Value,
+    Dict, Element, ElementBuffer, End, Fault, Field, Key, Kind, Lifetime, PREFETCH_GROUP, Scored,
+    Stream, StreamPart, Type, Value,
 };
 
 use crate::{Db, Place, Shard};
@@ -40,6 +40,10 @@ enum Contents {
     Whole(Value),
     /// A count of the parcel's next items.
     Items(usize),
+    /// As much of a stream as has come, which is checked as it is built.
+    Stream(Result<Box<Stream>, Fault>),
+    /// More of one.
+    StreamParts(Vec<StreamPart>),
 }
 
 /// A large collection may be spread over several parcels, so that each is quick to store.
@@ -68,7 +72,12 @@ impl Parcel {
     #[inline]
     pub fn begin(&mut self, key: Key, label: Label) {
         let name = self.add_text(key.name);
-        self.records.push(Record { label, name, hash: key.hash, contents: Contents::Items(0) });
+        let contents = match label.kind {
+            Type::Stream if label.is_continued => Contents::StreamParts(Vec::new()),
+            Type::Stream => Contents::Stream(Ok(Box::default())),
+            _ => Contents::Items(0),
+        };
+        self.records.push(Record { label, name, hash: key.hash, contents });
     }
 
     /// Adds to the latest key.
@@ -80,6 +89,7 @@ impl Parcel {
                 Contents::Whole(Value::large_string(bytes))
             }
             Item::String(bytes) => Contents::String(self.add_text(bytes)),
+            Item::Stream(part) => return self.add_stream_part(part),
             Item::Element(element) => return self.add_item(&[element]),
             Item::Scored(item) => {
                 return self
@@ -95,8 +105,11 @@ impl Parcel {
 
     /// For a parcel of one key: fails if storing it would.
     pub fn check(&self) -> Result<(), Error> {
+        if let Contents::Stream(Err(fault)) = self.records[0].contents {
+            return Err(Error::Damaged(fault));
+        }
         let width = match self.records[0].label.kind {
-            Type::String | Type::List => return Ok(()),
+            Type::String | Type::List | Type::Stream => return Ok(()),
             Type::Set => 1,
             Type::SortedSet => 2,
             Type::Hash => 3,
@@ -110,6 +123,24 @@ impl Parcel {
         self.text.extend_from_slice(bytes);
         self.bytes += bytes.len();
         self.text.len() - bytes.len()..self.text.len()
+    }
+
+    fn add_stream_part(&mut self, part: StreamPart) {
+        match &mut self.records.last_mut().expect("a key was begun").contents {
+            Contents::StreamParts(parts) => {
+                self.bytes += part.bytes();
+                parts.push(part);
+            }
+            Contents::Stream(outcome) => {
+                let Ok(stream) = outcome else { return };
+                let before = stream.bytes();
+                match part.add_to(&mut stream.log, &mut stream.groups) {
+                    Ok(()) => self.bytes += stream.bytes().saturating_sub(before),
+                    Err(fault) => *outcome = Err(fault),
+                }
+            }
+            _ => unreachable!("the key was begun as a stream"),
+        }
     }
 
     #[inline]
@@ -138,7 +169,9 @@ impl Shard {
             // No part of a value may expire until all of it is there.
             let key = Key { name: &text[name], hash };
             let at = self.dbs[usize::from(label.db)].find(key);
-            if at.is_some() && !label.is_continued {
+            let is_alike =
+                |at| self.dbs[usize::from(label.db)].get(at).kind().value_type() == label.kind;
+            if at.is_some_and(|at| !label.is_continued || !is_alike(at)) {
                 return Err(Error::Damaged("it has the same key twice"));
             }
             let mut place = Place { shard: self, db: label.db, key, at };
@@ -146,6 +179,11 @@ impl Shard {
                 Contents::String(bytes) => place.put(Kind::String, &text[bytes], label.deadline),
                 Contents::Whole(value) => place.put_value(value, label.deadline),
                 Contents::Items(count) => place.add_items(label, count, &mut elements)?,
+                Contents::Stream(stream) => {
+                    place.put_value(stream.map_err(Error::Damaged)?.into(), label.deadline);
+                }
+                Contents::StreamParts(parts) if place.exists() => place.add_stream_parts(parts)?,
+                Contents::StreamParts(_) => {}
             }
             // The first part of a value may have been evicted, and then so is the rest.
             if label.is_continued && at.is_none() {
@@ -194,7 +232,7 @@ impl Place<'_> {
         // Adding to a packed collection searches it, so a new one is better packed in one go.
         let is_whole = !self.exists() && count > FEW_ITEMS;
         let were_new = match label.kind {
-            Type::String => unreachable!("a string has no items"),
+            Type::String | Type::Stream => unreachable!("it has no items"),
             Type::List => {
                 self.add_elements((0..count).map(|_| next()));
                 true
@@ -216,6 +254,13 @@ impl Place<'_> {
             self.set_deadline(label.deadline);
         }
         if were_new { Ok(()) } else { Err(REPEATED_MEMBER) }
+    }
+
+    fn add_stream_parts(&mut self, parts: Vec<StreamPart>) -> Result<(), Error> {
+        let outcome = self.edit_stream(|stream| {
+            parts.into_iter().try_for_each(|part| part.add_to(stream.log, stream.groups))
+        });
+        outcome.map_err(Error::Damaged)
     }
 
     fn add_elements<'e>(&mut self, elements: impl Iterator<Item = Element<'e>>) {

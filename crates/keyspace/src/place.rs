@@ -16,6 +16,7 @@ pub enum EventClass {
     Set,
     Hash,
     SortedSet,
+    Stream,
     Expired,
     Evicted,
     New,
@@ -111,9 +112,21 @@ impl Place<'_> {
             self.follow_ttl_rules(event);
         }
         self.shard.note_write(self.db, self.key, self.at, class);
-        if let Some((record, at)) = self.shard.access.after_change().zip(self.at) {
-            self.shard.dbs[usize::from(self.db)].set_access(at, record);
-        }
+        self.record_change();
+    }
+
+    /// The same for a change that Redis keeps from watches and clients' caches, such as one to a
+    /// consumer group. Some have no event either.
+    #[inline]
+    pub fn notify_quietly(&mut self, class: EventClass, event: Option<&'static str>) {
+        self.shard.stats.changes += 1;
+        event.inspect(|event| self.shard.remark(self.db, self.key, class, event));
+        self.record_change();
+    }
+
+    /// Has those who wait for the key look at it again.
+    pub fn signal(&mut self) {
+        self.shard.signal(self.db, self.key);
     }
 
     /// Makes a change that is part of one already counted, as the end of an emptied list is.
@@ -180,6 +193,13 @@ impl Place<'_> {
             None => self.shard.miss(self.db, self.key, Lookup::AlsoRead),
         }
         self
+    }
+
+    #[inline(always)]
+    fn record_change(&mut self) {
+        if let Some((record, at)) = self.shard.access.after_change().zip(self.at) {
+            self.shard.dbs[usize::from(self.db)].set_access(at, record);
+        }
     }
 
     #[inline(always)]

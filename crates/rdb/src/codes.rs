@@ -1,23 +1,44 @@
 //! The numbers that the format gives to its versions, records and encodings.
 
-use potsherd_store::Type;
+use potsherd_store::{Dict, Type};
 
 use crate::error::{Error, Result};
 
-/// Redis 5's. It has all that we write, except for fields with deadlines.
-const PLAIN_VERSION: u16 = 9;
-/// Redis 7.0's.
-pub(crate) const FUNCTIONS_VERSION: u16 = 10;
-/// Redis 7.4's.
-const TIMED_FIELDS_VERSION: u16 = 12;
 const NEWEST_REDIS: u16 = 14;
 const VALKEY_9: u16 = 80;
 /// Earlier files end without a checksum.
 pub(crate) const FIRST_CHECKSUMMED: u16 = 5;
 
-/// The oldest version that will do, so that as many servers as possible can read it.
-pub(crate) fn version_for(has_timed_fields: bool) -> u16 {
-    if has_timed_fields { TIMED_FIELDS_VERSION } else { PLAIN_VERSION }
+/// We write the oldest version that will do, so that as many servers as possible can read it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Version {
+    /// Redis 5's.
+    #[default]
+    Plain = 9,
+    /// Redis 7.0's.
+    Functions = 10,
+    /// Redis 7.2's, which has the counters of streams and of their groups.
+    StreamHistory = 11,
+    /// Redis 7.4's.
+    TimedFields = 12,
+}
+
+impl Version {
+    pub fn for_dict(dict: &Dict) -> Self {
+        match (dict.may_have_timed_fields(), dict.may_have_stream_history()) {
+            (true, _) => Self::TimedFields,
+            (_, true) => Self::StreamHistory,
+            _ => Self::Plain,
+        }
+    }
+
+    pub(crate) fn for_code(code: u8) -> Self {
+        match code {
+            TIMED_HASH => Self::TimedFields,
+            STREAM_WITH_HISTORY => Self::StreamHistory,
+            _ => Self::Plain,
+        }
+    }
 }
 
 /// After version 11, the two projects give different meanings to the same numbers.
@@ -71,7 +92,23 @@ pub(crate) const LIST: u8 = 1;
 pub(crate) const SET: u8 = 2;
 pub(crate) const HASH: u8 = 4;
 pub(crate) const SORTED_SET: u8 = 5;
+pub(crate) const STREAM: u8 = 15;
+pub(crate) const STREAM_WITH_HISTORY: u8 = 21;
 pub(crate) const TIMED_HASH: u8 = 24;
+
+/// Each encoding of a stream adds something to the one before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Edition {
+    First,
+    /// Counts of the entries that were added and read.
+    Counters,
+    /// When each consumer was last active.
+    Activity,
+    /// What producers have added lately, so that they cannot add it twice.
+    Producers,
+    /// Pending entries that have no consumer.
+    Releases,
+}
 
 /// One string that holds many elements.
 #[derive(Clone, Copy)]
@@ -99,6 +136,7 @@ pub(crate) enum Layout {
     TimedListpack,
     /// A count, and then each field before its deadline.
     ValkeyTimedFields,
+    Stream(Edition),
 }
 
 pub(crate) type Encoding = (Type, Layout);
@@ -119,16 +157,18 @@ pub(crate) fn encoding(code: u8, dialect: Dialect) -> Result<Encoding> {
         (12, _) => (Type::SortedSet, Layout::Compact(Ziplist)),
         (13, _) => (Type::Hash, Layout::Compact(Ziplist)),
         (14, _) => (Type::List, Layout::Ziplists),
-        (15 | 19 | 21, _) | (26 | 27, Dialect::Redis) => {
-            return Err(Error::Unsupported("a stream"));
-        }
+        (STREAM, _) => (Type::Stream, Layout::Stream(Edition::First)),
         (16, _) => (Type::Hash, Layout::Compact(Listpack)),
         (17, _) => (Type::SortedSet, Layout::Compact(Listpack)),
         (18, _) => (Type::List, Layout::Listpacks),
+        (19, _) => (Type::Stream, Layout::Stream(Edition::Counters)),
         (20, _) => (Type::Set, Layout::Compact(Listpack)),
+        (STREAM_WITH_HISTORY, _) => (Type::Stream, Layout::Stream(Edition::Activity)),
         (22, Dialect::Valkey) => (Type::Hash, Layout::ValkeyTimedFields),
         (TIMED_HASH, Dialect::Redis) => (Type::Hash, Layout::TimedFields),
         (25, Dialect::Redis) => (Type::Hash, Layout::TimedListpack),
+        (26, Dialect::Redis) => (Type::Stream, Layout::Stream(Edition::Producers)),
+        (27, Dialect::Redis) => (Type::Stream, Layout::Stream(Edition::Releases)),
         (28, Dialect::Redis) => return Err(Error::Unsupported("an array")),
         _ => return Err(Error::UnknownType(code)),
     })

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 
 const END: u8 = 0xff;
 
+#[derive(Clone)]
 pub(crate) struct Elements<'a> {
     container: Container,
     /// Without the end marker.

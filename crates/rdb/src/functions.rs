@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Write};
 use std::sync::Arc;
 
-use crate::codes::{FUNCTIONS_VERSION, op};
+use crate::codes::{Version, op};
 use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::payload::{seal, unseal};
@@ -33,7 +33,7 @@ pub(crate) fn read(input: &mut Input<impl BufRead>, room: &mut usize) -> Result<
 pub fn dump_libraries(libraries: &[Arc<[u8]>]) -> Vec<u8> {
     let mut body = Vec::new();
     write(&mut body, libraries).expect("a vector takes everything");
-    seal(body, FUNCTIONS_VERSION)
+    seal(body, Version::Functions)
 }
 
 /// The sources in such a payload, which may take `room` bytes in all.

@@ -16,9 +16,11 @@ mod functions;
 mod input;
 mod lzf;
 mod payload;
+mod streams;
 mod values;
 mod write;
 
+pub use codes::Version;
 pub use error::Error;
 pub use file::{Aux, KeyFacts, Reader};
 pub use functions::{dump_libraries, libraries_in};

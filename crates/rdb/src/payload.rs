@@ -6,7 +6,7 @@
 
 use potsherd_store::{Entry, Type};
 
-use crate::codes::{self, Dialect, Encoding};
+use crate::codes::{self, Dialect, Encoding, Version};
 use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::values::{self, Buffers, Item};
@@ -23,11 +23,11 @@ pub fn dump(entry: Entry, now: u64) -> Vec<u8> {
     let code = write::code_of(entry);
     let mut bytes = vec![code];
     write::value(&mut bytes, entry, now).expect("a vector takes everything");
-    seal(bytes, codes::version_for(code == codes::TIMED_HASH))
+    seal(bytes, Version::for_code(code))
 }
 
-pub(crate) fn seal(mut body: Vec<u8>, version: u16) -> Vec<u8> {
-    body.extend(version.to_le_bytes());
+pub(crate) fn seal(mut body: Vec<u8>, version: Version) -> Vec<u8> {
+    body.extend((version as u16).to_le_bytes());
     body.extend(checksum_of(&body));
     body
 }

@@ -2,12 +2,13 @@
 
 use std::io::BufRead;
 
-use potsherd_store::{Element, Field, MAX_FIELD_DEADLINE, Scored, Type};
+use potsherd_store::{Element, Field, MAX_FIELD_DEADLINE, Scored, StreamPart, Type};
 
 use crate::codes::{Container, Encoding, Layout};
 use crate::compact::Elements;
 use crate::error::{Error, Result};
 use crate::input::Input;
+use crate::streams;
 
 const BAD_SCORE: Error = Error::Damaged("a score is not a number");
 const BAD_DEADLINE: Error = Error::Damaged("a field's deadline is out of range");
@@ -19,6 +20,7 @@ pub enum Item<'a> {
     Element(Element<'a>),
     Field(Field<'a>),
     Scored(Scored<'a>),
+    Stream(StreamPart),
 }
 
 /// Room for the strings of one item.
@@ -31,6 +33,9 @@ pub(crate) fn read<E: From<Error>>(
     visit: &mut impl FnMut(Item) -> std::result::Result<(), E>,
 ) -> std::result::Result<(), E> {
     let earliest = match layout {
+        Layout::Stream(edition) => {
+            return streams::read(input, buffers, edition, &mut |part| visit(Item::Stream(part)));
+        }
         Layout::TimedFields | Layout::TimedListpack => input.millis()?,
         _ => 0,
     };
@@ -79,6 +84,7 @@ fn plain_item<'a>(
             Item::String(first)
         }
         Type::List | Type::Set => Item::Element(input.element(first)?),
+        Type::Stream => unreachable!("a stream has layouts of its own"),
         Type::SortedSet => {
             let member = input.element(first)?;
             let score = match layout {
@@ -109,6 +115,7 @@ fn compact_item<'a>(
 ) -> Result<Item<'a>> {
     match kind {
         Type::String | Type::List | Type::Set => Ok(Item::Element(first)),
+        Type::Stream => unreachable!("a stream has layouts of its own"),
         Type::SortedSet => match rest.expect()? {
             Element::Integer(score) => scored(first, score as f64),
             Element::Bytes(score) => scored(first, parse_score(score)?),

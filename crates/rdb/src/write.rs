@@ -2,10 +2,10 @@
 
 use std::io::{Result, Write};
 
-use potsherd_store::{Element, End, Entry, HashRef, ListRef, SetRef, SortedSetRef, Type};
+use potsherd_store::{Element, End, Entry, HashRef, ListRef, SetRef, SortedSetRef, Stream, Type};
 
-use crate::codes::{self, op, prefix};
-use crate::{Aux, Usage, new_checksum};
+use crate::codes::{self, Version, op, prefix};
+use crate::{Aux, Usage, new_checksum, streams};
 
 /// Frames keys that [`write_entry`] has encoded, or writes to it. It has no buffer of its own.
 pub struct FileWriter<W> {
@@ -15,11 +15,11 @@ pub struct FileWriter<W> {
 }
 
 impl<W: Write> FileWriter<W> {
-    /// Unless `has_timed_fields`, no field of any hash may have a deadline.
-    pub fn new(sink: W, has_timed_fields: bool, aux: &Aux) -> Result<Self> {
+    /// The version must do for every key.
+    pub fn new(sink: W, version: Version, aux: &Aux) -> Result<Self> {
         let mut writer = Self { sink, checksum: new_checksum(), db: None };
-        let oldest = if aux.libraries.is_empty() { 0 } else { codes::FUNCTIONS_VERSION };
-        write!(writer, "REDIS{:04}", codes::version_for(has_timed_fields).max(oldest))?;
+        let oldest = if aux.libraries.is_empty() { Version::Plain } else { Version::Functions };
+        write!(writer, "REDIS{:04}", version.max(oldest) as u16)?;
         for (name, value) in &aux.fields {
             writer.write_all(&[op::AUX])?;
             string(&mut writer, name)?;
@@ -95,6 +95,8 @@ pub(crate) fn code_of(entry: Entry) -> u8 {
         Type::SortedSet => codes::SORTED_SET,
         Type::Hash if HashRef::new(entry, 0).due().is_some() => codes::TIMED_HASH,
         Type::Hash => codes::HASH,
+        Type::Stream if stream_of(entry).has_history() => codes::STREAM_WITH_HISTORY,
+        Type::Stream => codes::STREAM,
     }
 }
 
@@ -122,7 +124,12 @@ pub(crate) fn value(out: &mut impl Write, entry: Entry, now: u64) -> Result<()> 
             })
         }
         Type::Hash => hash(out, HashRef::new(entry, now)),
+        Type::Stream => streams::write(out, stream_of(entry)),
     }
+}
+
+fn stream_of(entry: Entry<'_>) -> &Stream {
+    Stream::of(entry).expect("its type has been checked")
 }
 
 fn hash(out: &mut impl Write, hash: HashRef) -> Result<()> {
@@ -162,7 +169,7 @@ pub(crate) fn string(out: &mut impl Write, bytes: &[u8]) -> Result<()> {
 }
 
 #[inline]
-fn length(out: &mut impl Write, len: u64) -> Result<()> {
+pub(crate) fn length(out: &mut impl Write, len: u64) -> Result<()> {
     match len {
         ..0x40 => out.write_all(&[len as u8]),
         0x40..0x4000 => out.write_all(&(len as u16 | 0x4000).to_be_bytes()),

@@ -3,19 +3,24 @@
 use std::io::{BufRead, BufReader, Read};
 
 use potsherd_rdb::{Error, Item, Reader};
-use potsherd_store::Element;
+use potsherd_store::{Element, Stream, StreamId};
 
 const END: &[u8] = b"\xff\0\0\0\0\0\0\0\0";
+const STREAM: &str = "stream 5-0 7=8 6-0 9=9 g/c:5";
 
 /// Each key on a line, with its items.
 fn read(source: impl BufRead) -> Result<String, Error> {
     let (mut reader, mut lines) = (Reader::new(source, 1 << 20)?, Vec::new());
     let text = |element: Element| element.text().escape_ascii().to_string();
     while let Some(facts) = reader.next_key()? {
-        let mut words = vec![facts.kind.name().to_owned()];
+        let (mut words, mut stream) = (vec![facts.kind.name().to_owned()], Stream::default());
         reader.value(|item| {
             words.push(match item {
                 Item::String(bytes) => text(Element::Bytes(bytes)),
+                Item::Stream(part) => {
+                    part.add_to(&mut stream.log, &mut stream.groups).map_err(Error::Damaged)?;
+                    return Ok(());
+                }
                 Item::Element(element) => text(element),
                 Item::Scored(it) => format!("{}={}", text(it.member), it.score),
                 Item::Field(it) => {
@@ -24,6 +29,16 @@ fn read(source: impl BufRead) -> Result<String, Error> {
             });
             Ok::<_, Error>(())
         })?;
+        for entry in stream.log.range(0..stream.log.len()) {
+            words.push(format!("{}-{}", entry.id.millis, entry.id.sequence));
+            words.extend(entry.fields().map(|(name, it)| format!("{}={}", text(name), text(it))));
+        }
+        for (name, group) in stream.groups.iter() {
+            for pending in stream.groups.pending(&group, StreamId::MIN..=StreamId::MAX) {
+                let owner = stream.groups.name_of_owner(&group, &pending).escape_ascii();
+                words.push(format!("{}/{owner}:{}", name.escape_ascii(), pending.id.millis));
+            }
+        }
         lines.push(words.join(" "));
     }
     Ok(lines.join("\n"))
@@ -56,6 +71,23 @@ fn ziplist(entries: &[&[u8]]) -> Vec<u8> {
 fn listpack(count: u16, body: &[u8]) -> Vec<u8> {
     let total = (body.len() as u32 + 7).to_le_bytes();
     string(&[&total[..], &count.to_le_bytes(), body, &[0xff]].concat())
+}
+
+/// A node from 5-0 of these small numbers.
+fn stream_node(numbers: &[u8]) -> Vec<u8> {
+    let body = Vec::from_iter(numbers.iter().flat_map(|number| [*number, 1]));
+    [&[1], &*string(&(5u128 << 64).to_be_bytes()), &listpack(0xffff, &body)].concat()
+}
+
+/// It has an entry with the node's names, a deleted one, and one with names of its own.
+fn stream(has_counters: bool, has_activity: bool, ending: &[u8]) -> Vec<u8> {
+    let entries = [2, 1, 1, 7, 0, 2, 0, 0, 8, 4, 3, 0, 1, 8, 4, 0, 1, 0, 1, 9, 9, 6];
+    let (id, time) = ((5u128 << 64).to_be_bytes(), [0; 8]);
+    let only = |is_there: bool, bytes: &[u8]| if is_there { bytes.to_vec() } else { Vec::new() };
+    let counters = [&[2, 6, 0], &*only(has_counters, &[5, 0, 5, 1, 3])].concat();
+    let group = [b"\x01\x01g\x05\x00", &*only(has_counters, &[1]), &[1], &id, &time, &[1]].concat();
+    let consumer = [b"\x01\x01c", &time[..], &only(has_activity, &time), &[1], &id].concat();
+    [stream_node(&entries), counters, group, consumer, ending.into()].concat()
 }
 
 fn samples() -> Vec<(Vec<u8>, String)> {
@@ -103,6 +135,12 @@ fn samples() -> Vec<(Vec<u8>, String)> {
             "hash a=1@100".into(),
         ),
         (file("VALKEY080", 22, b"\x01\x01a\x01b\x64\0\0\0\0\0\0\0"), "hash a=b@100".into()),
+        (redis(15, &stream(false, false, b"")), STREAM.into()),
+        (redis(19, &stream(true, false, b"")), STREAM.into()),
+        (
+            redis(26, &stream(true, true, b"\x09\x09\x01\x01p\x01\x01i\x05\x00\x01\x00")),
+            STREAM.into(),
+        ),
         // Slot sizes, and a module's settings with each kind of value.
         (
             [b"REDIS0012\xf4\x01\x02\x03\xf7\x05\x02\x01\x03abcd\x04abcdefgh\x05\x01s\x00", END]
@@ -154,6 +192,12 @@ fn inconsistent_values_are_errors() {
         (20, listpack(1, b"\xf0\xff\xff\xff\xff"), "listpack"),
         (18, b"\x01\x03".to_vec(), "unknown kind"),
         (24, b"\xff\xff\xff\xff\xff\xff\xff\x7f\x01\x09\x01a\x01b".to_vec(), "out of range"),
+        (15, stream_node(&[1, 0, 1, 7, 0]), "listpack"),
+        (15, stream_node(&[0, 0, 1, 7, 0, 2]), "node is invalid"),
+        (15, stream_node(&[0, 1, 1, 7, 0, 2, 0, 0, 8, 4]), "node is invalid"),
+        (15, stream_node(&[1, 0, 1, 7, 0, 2, 0, 0, 8, 5]), "node is invalid"),
+        (15, stream_node(&[1, 0, 0, 0, 2, 0, 0, 3]), "node is invalid"),
+        (15, b"\x01\x01k".to_vec(), "node is invalid"),
         (22, Vec::new(), "type 22"),
     ] {
         let error = read(&file("REDIS0012", code, &value)[..]).unwrap_err().to_string();

@@ -186,6 +186,14 @@ impl<'a> Reply<'a> {
         self.output.insert(mark, format!("*{len}\r\n").as_bytes());
     }
 
+    /// Makes a map of the `len` pairs written since `mark`; or in RESP2, an array of as many replies.
+    pub fn keyed_since(&mut self, mark: Mark, len: usize) {
+        match self.protocol {
+            Protocol::Resp2 => self.array_since(mark, len),
+            Protocol::Resp3 => self.output.insert(mark, format!("%{len}\r\n").as_bytes()),
+        }
+    }
+
     pub fn set(&mut self, len: usize) {
         self.header(self.set_marker(), len);
     }

@@ -168,6 +168,14 @@ settings! {
     /// Most bytes that a HyperLogLog grows to before it turns dense.
     "hll-sparse-max-bytes" => hll_sparse_max_bytes: u64 = 3000, Memory(0..=i64::MAX as u64), Live;
 
+    /// Most entries in a node of a stream, which is what trimming with `~` removes whole; 0 for
+    /// no limit.
+    "stream-node-max-entries" => stream_node_max_entries: usize = 100, Integer(0..=i64::MAX), Live;
+
+    /// Most bytes in such a node, as Redis would count them; 0 for no limit.
+    "stream-node-max-bytes"
+        => stream_node_max_bytes: u64 = 4096, Memory(0..=i64::MAX as u64), Live;
+
     /// Accepted, and has no effect: a large value that is evicted is always freed in steps.
     "lazyfree-lazy-eviction" => lazyfree_lazy_eviction: bool = true, YesNo, Live;
 

@@ -35,6 +35,7 @@ mod sets;
 mod simd;
 mod slots;
 mod sorted_sets;
+mod streams;
 mod table;
 #[cfg(test)]
 mod testing;
@@ -57,5 +58,9 @@ pub use sequence::End;
 pub use sets::{SetLimits, SetMut, SetRef};
 pub use slots::{HashSlot, SLOTS, hash_tag, slot_of};
 pub use sorted_sets::{Scored, SortedSetMut, SortedSetRef};
+pub use streams::{
+    Consumer, Fault, Group, Groups, Log, NodeLimits, Pending, Stream, StreamEntry, StreamId,
+    StreamMut, StreamPart, Threshold,
+};
 pub use table::{SEGMENT_BYTES, Walk};
 pub use value::{Kind, Type, Value};

@@ -131,12 +131,16 @@ impl ElementBuffer {
         self.len == 0
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub fn push(&mut self, element: Element) {
         element.pack().append_to(&mut self.bytes);
         self.len += 1;
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Element<'_>> {
+    pub fn iter(&self) -> impl Iterator<Item = Element<'_>> + Clone {
         Elements(&self.bytes)
     }
 }

@@ -7,6 +7,7 @@ use crate::lists::LongList;
 use crate::members::Members;
 use crate::sets::Bare;
 use crate::sorted_sets::LargeSortedSet;
+use crate::streams::Stream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -15,6 +16,7 @@ pub enum Type {
     Set,
     List,
     SortedSet,
+    Stream,
 }
 
 impl Type {
@@ -26,6 +28,7 @@ impl Type {
             Self::Set => "set",
             Self::List => "list",
             Self::SortedSet => "zset",
+            Self::Stream => "stream",
         }
     }
 }
@@ -48,6 +51,7 @@ pub enum Kind {
     ListQuicklist,
     SortedSetListpack,
     SortedSetSkiplist,
+    Stream,
 }
 
 impl Kind {
@@ -66,6 +70,7 @@ impl Kind {
             10 => Self::ListQuicklist,
             11 => Self::SortedSetListpack,
             12 => Self::SortedSetSkiplist,
+            13 => Self::Stream,
             _ => unreachable!("every entry has a kind"),
         }
     }
@@ -78,6 +83,7 @@ impl Kind {
             Self::SetIntset | Self::SetListpack | Self::SetTable => Type::Set,
             Self::ListListpack | Self::ListQuicklist => Type::List,
             Self::SortedSetListpack | Self::SortedSetSkiplist => Type::SortedSet,
+            Self::Stream => Type::Stream,
         }
     }
 
@@ -95,6 +101,7 @@ impl Kind {
             Self::SetIntset => "intset",
             Self::ListQuicklist => "quicklist",
             Self::SortedSetSkiplist => "skiplist",
+            Self::Stream => "stream",
         })
     }
 }
@@ -144,6 +151,7 @@ pub(crate) enum Object {
     Set(Box<Members<Bare>>),
     List(Box<LongList>),
     SortedSet(Box<LargeSortedSet>),
+    Stream(Box<Stream>),
 }
 
 impl Object {
@@ -155,6 +163,7 @@ impl Object {
                 Self::Set(table) => table.bytes(),
                 Self::List(list) => list.bytes(),
                 Self::SortedSet(set) => set.bytes(),
+                Self::Stream(stream) => stream.bytes(),
             }
     }
 
@@ -167,6 +176,7 @@ impl Object {
             Self::Set(table) => table.shed(),
             Self::List(list) => list.shed(),
             Self::SortedSet(set) => set.shed(),
+            Self::Stream(stream) => stream.shed(),
         }
     }
 
@@ -182,6 +192,7 @@ impl Object {
             (Self::List(list), 0) => list.rope.evacuate(mover, at.index),
             (Self::SortedSet(set), 0) => set.order.evacuate(mover, at.index),
             (Self::SortedSet(set), 1) => set.scores.evacuate(mover, at.index),
+            (Self::Stream(stream), ..Stream::ROPES) => stream.evacuate(mover, at.part, at.index),
             _ => return false,
         };
         *at = next.map_or(Piece { part: at.part + 1, index: 0 }, |index| Piece { index, ..*at });

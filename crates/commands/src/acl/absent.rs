@@ -6,9 +6,7 @@ const NAMES: &str = "asking bgrewriteaof bgsave bitcount bitfield bitfield_ro bi
     georadius_ro georadiusbymember georadiusbymember_ro geosearch geosearchstore getbit lastsave \
     latency|doctor latency|graph lolwut memory|doctor memory|malloc-stats memory|purge migrate \
     module pfadd pfcount pfdebug pfmerge pfselftest psync readonly readwrite replconf replicaof \
-    restore restore-asking role save script|debug setbit slaveof sort sort_ro sync wait waitaof xack \
-    xadd xautoclaim xclaim xdel xgroup xinfo xlen xpending xrange xread xreadgroup xrevrange \
-    xsetid xtrim";
+    restore restore-asking role save script|debug setbit slaveof sort sort_ro sync wait waitaof";
 
 /// Whether `name`, in lower case, is such a command or a subcommand of one.
 pub(super) fn is_absent(name: &str) -> bool {

@@ -19,6 +19,7 @@ mod server;
 mod sets;
 mod sort;
 mod sorted_sets;
+mod streams;
 mod strings;
 mod tracking;
 mod transactions;
@@ -65,6 +66,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     Family { group: "set", categories: Categories::SET, files: sets::FILES },
     Family { group: "list", categories: Categories::LIST, files: lists::FILES },
     Family { group: "sorted-set", categories: Categories::SORTEDSET, files: sorted_sets::FILES },
+    Family { group: "stream", categories: Categories::STREAM, files: streams::FILES },
     Family { group: "generic", categories: Categories::KEYSPACE, files: keys::FILES },
     Family {
         group: "connection",

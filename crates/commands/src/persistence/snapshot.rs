@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use potsherd_keyspace::{Access, Db, Shard};
-use potsherd_rdb::{Aux, FileWriter, write_entry};
+use potsherd_rdb::{Aux, FileWriter, Version, write_entry};
 use potsherd_settings::Policy;
 
 use super::Persistence;
@@ -49,7 +49,7 @@ pub struct Snapshot {
     pub changes: u64,
     /// By database: how many keys, and how many with deadlines.
     sizes: BTreeMap<Db, (usize, usize)>,
-    has_timed_fields: bool,
+    version: Version,
     flow: Arc<Flow>,
 }
 
@@ -66,12 +66,12 @@ impl Context<'_> {
         if persistence.is_loading() || persistence.is_cut() {
             return None;
         }
-        let (mut sizes, mut has_timed_fields) = (BTreeMap::new(), false);
+        let (mut sizes, mut version) = (BTreeMap::new(), Version::Plain);
         for shard in self.shards.iter_mut() {
             for (db, dict) in shard.dicts().iter().enumerate().filter(|(_, it)| !it.is_empty()) {
                 let (keys, volatile): &mut (usize, usize) = sizes.entry(db as Db).or_default();
                 (*keys, *volatile) = (*keys + dict.len(), *volatile + dict.totals().volatile);
-                has_timed_fields |= dict.may_have_timed_fields();
+                version = version.max(Version::for_dict(dict));
             }
             shard.begin_cut();
         }
@@ -84,7 +84,7 @@ impl Context<'_> {
         ));
         *lock(&persistence.flow) = Some(flow.clone());
         let (aux, changes) = (self.aux_fields(used), self.changes());
-        Some(Snapshot { aux, changes, sizes, has_timed_fields, flow })
+        Some(Snapshot { aux, changes, sizes, version, flow })
     }
 
     /// The same for the snapshot file, which INFO then reports as being written.
@@ -118,7 +118,7 @@ impl Snapshot {
     /// Writes the whole snapshot in the RDB format, and flushes `sink`. It blocks, waiting for the
     /// shards, which stay a few megabytes ahead of it at most. A large string comes in one write.
     pub fn write_to(&self, sink: impl Write) -> std::result::Result<(), SnapshotError> {
-        let mut out = FileWriter::new(BufWriter::new(sink), self.has_timed_fields, &self.aux)?;
+        let mut out = FileWriter::new(BufWriter::new(sink), self.version, &self.aux)?;
         for (db, (keys, volatile)) in &self.sizes {
             out.announce(*db, *keys, *volatile)?;
         }

@@ -170,6 +170,27 @@ impl Context<'_> {
         Ok(())
     }
 
+    /// Whether anyone is to be told of the running command's effects.
+    #[inline]
+    pub(crate) fn states_effects(&self) -> bool {
+        self.role == Role::Primary && !self.effects.is_muted
+    }
+
+    /// For a command whose row has `restate::as_stated`. It must not fail after this.
+    #[inline]
+    pub(crate) fn state_effects(&mut self, state: impl FnOnce(&mut Effects)) {
+        if self.states_effects() {
+            self.effects.add_lapses(self.shards);
+            self.effects.db = self.db;
+            state(self.effects);
+        }
+    }
+
+    /// Whether the running write has come from this server's primary.
+    pub(crate) fn obeys_primary(&self) -> bool {
+        self.shards.first().is_some_and(|shard| shard.role() == Role::Replica)
+    }
+
     #[inline]
     fn commanded_changes(&self) -> u64 {
         self.shards.iter().fold(0, |sum, shard| sum.wrapping_add(shard.commanded_changes()))

@@ -59,6 +59,9 @@ impl<'a> Outcome<'a> {
     }
 }
 
+/// For a command that calls `Context::state_effects`, since what it leaves would not tell them.
+pub(crate) fn as_stated(_: &Outcome, _: &mut Effects) {}
+
 /// For a command that sets or removes the string at its first key.
 pub(crate) fn string(outcome: &Outcome, effects: &mut Effects) {
     outcome.state_string(outcome.args.key(0), effects);

@@ -98,6 +98,10 @@ impl Profile {
     pub(crate) fn is_blocked(&self) -> bool {
         self.waiter.as_ref().is_some_and(|waiter| waiter.is_waiting())
     }
+
+    pub(crate) fn waiting(&self) -> Option<Arc<Waiter>> {
+        self.waiter.clone().filter(|_| self.is_blocked())
+    }
 }
 
 impl Client {

@@ -249,10 +249,10 @@ impl Planner<'_, '_> {
         }
         let flow = match command.route {
             Route::Keys if command.has_one_key => {
-                self.add_keyed(command, request, args);
+                self.add_keyed(command, request, args.clone());
                 Continue(())
             }
-            _ => self.route(command, request, args),
+            _ => self.route(command, request, args.clone()),
         };
         if !matches!(flow, Continue(()) | Break(Stop::Complete)) {
             return flow;
@@ -260,7 +260,19 @@ impl Planner<'_, '_> {
         self.spend(memory);
         self.count(command);
         let is_special = flags.intersects(Flags::ENDS_BATCH | Flags::AMPLIFIES | Flags::FEEDS);
-        if is_special && self.must_be_last(flags) { Break(Stop::Complete) } else { flow }
+        let is_last = is_special && self.must_be_last(self.flags_of(command, request, args));
+        if is_last { Break(Stop::Complete) } else { flow }
+    }
+
+    /// A command that can block need not end its batch if this request cannot.
+    #[inline]
+    fn flags_of(&self, command: &Command, request: &Request, args: Range<usize>) -> Flags {
+        let spans = &self.round.requests.spans[args];
+        let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        match command.flags.contains(Flags::BLOCKING) && !command.may_wait(&args) {
+            true => command.flags - Flags::ENDS_BATCH,
+            false => command.flags,
+        }
     }
 
     /// Shards run their parts side by side. If two could serve the same blocked client, the later

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use potsherd_commands::{Context, Sink, SnapshotError, Transfer};
 use potsherd_engine::Engine;
-use potsherd_rdb::{Aux, FileWriter};
+use potsherd_rdb::{Aux, FileWriter, Version};
 use tracing::{info, warn};
 
 use super::payload::MARK_LEN;
@@ -33,7 +33,7 @@ pub(super) fn send(engine: &Engine, transfer: Transfer) {
     };
     let body = |sink: &mut dyn Write| match snapshot {
         Some(snapshot) => snapshot.write_to(sink),
-        None => Ok(FileWriter::new(sink, false, &without_keys)?.finish()?),
+        None => Ok(FileWriter::new(sink, Version::Plain, &without_keys)?.finish()?),
     };
     match frame(body, Pieces { engine, transfer, piece: Vec::new() }) {
         Ok(()) => info!(replica, millis = start.elapsed().as_millis(), "sent a snapshot"),

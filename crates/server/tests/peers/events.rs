@@ -11,10 +11,11 @@ use crate::hashes_and_sets::{FIELD_EXPIRY, HASHES, SETS};
 use crate::lists_and_sorted_sets::{LISTS, SORTED_SETS};
 use crate::random::seeds;
 use crate::redis;
+use crate::streams::{DELIVERIES, GROUPS, STREAMS};
 use crate::support::{Setup, Talk, client_after, notation};
 
 const COMMANDS_PER_SEED: usize = 200;
-const MIXES: [&[Family]; 7] = [
+const MIXES: [&[Family]; 8] = [
     &[STRINGS, NUMBERS, KEYS, EXPIRY],
     &[HASHES, FIELD_EXPIRY],
     &[SETS],
@@ -22,6 +23,7 @@ const MIXES: [&[Family]; 7] = [
     &[SORTED_SETS],
     &[BITMAPS, PLACES],
     &[SKETCHES, SORTS],
+    &[STREAMS, GROUPS, DELIVERIES],
 ];
 
 fn subscriber(server: &Server) -> Client {

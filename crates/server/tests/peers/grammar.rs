@@ -8,7 +8,7 @@
 
 use fastrand::Rng;
 
-use crate::{bits_and_places, hashes_and_sets, lists_and_sorted_sets};
+use crate::{bits_and_places, hashes_and_sets, lists_and_sorted_sets, streams};
 
 pub(crate) type Family = &'static [&'static str];
 
@@ -144,6 +144,7 @@ fn alternatives(rule: &str) -> &'static [&'static str] {
         _ => hashes_and_sets::alternatives(rule)
             .or_else(|| lists_and_sorted_sets::alternatives(rule))
             .or_else(|| bits_and_places::alternatives(rule))
+            .or_else(|| streams::alternatives(rule))
             .unwrap_or_else(|| panic!("no rule named {rule}")),
     }
 }

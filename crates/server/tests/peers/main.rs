@@ -16,6 +16,7 @@ mod lists_and_sorted_sets;
 mod random;
 mod replication;
 mod snapshots;
+mod streams;
 mod tools;
 mod transcripts;
 mod transports;

@@ -15,6 +15,7 @@ use crate::grammar::{self, EXPIRY, Family, KEYS, NUMBERS, STRINGS, SUBSEQUENCES}
 use crate::hashes_and_sets::{FIELD_EXPIRY, HASHES, SETS};
 use crate::lists_and_sorted_sets::{GROWING_LISTS, LISTS, NAME_RANGES, SORTED_SETS};
 use crate::redis;
+use crate::streams::{self, DELIVERIES, GROUPS, STREAMS};
 use crate::support::{Talk, notation, on_each_server};
 
 const COMMANDS_PER_SEED: usize = 2000;
@@ -105,6 +106,16 @@ fn places() {
 #[test]
 fn sorts() {
     compare_for(SHORT_HISTORY, &[SORTS]);
+}
+
+#[test]
+fn streams() {
+    compare_for(SHORT_HISTORY, &[STREAMS]);
+}
+
+#[test]
+fn stream_groups() {
+    compare_for(2 * SHORT_HISTORY, &[STREAMS, GROUPS, GROUPS, DELIVERIES]);
 }
 
 #[test]
@@ -247,6 +258,7 @@ fn agree(command: &str, ours: &Value, theirs: &Value) -> bool {
         name if name.starts_with("GEO") || command.contains(" distances ") => {
             are_same_numbers(ours, theirs)
         }
+        "XINFO" | "XPENDING" => streams::comparable(ours) == streams::comparable(theirs),
         _ => ours == theirs,
     }
 }

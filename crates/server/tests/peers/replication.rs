@@ -11,6 +11,7 @@ use crate::grammar::{self, EXPIRY, Family, KEYS, NUMBERS, STRINGS};
 use crate::hashes_and_sets::{FIELD_EXPIRY, HASHES, SETS};
 use crate::lists_and_sorted_sets::{LISTS, NAME_RANGES, SORTED_SETS};
 use crate::random::seeds;
+use crate::streams::{CLOCKED, GROUPS, STREAMS};
 use crate::support::replication::{assert_same_keys, catch_up, field, follow, wait_for_field};
 use crate::support::{SETUPS, Talk, client_after, eventually};
 use crate::tools::{output_of, redis_cli};
@@ -26,7 +27,7 @@ const CHANCES: Family = &[
      2 $key $key $element",
 ];
 
-const MIXES: [&[Family]; 10] = [
+const MIXES: [&[Family]; 11] = [
     &[STRINGS, NUMBERS, KEYS, EXPIRY],
     &[HASHES, FIELD_EXPIRY, FIELD_EXPIRY, CHANCES],
     &[SETS, CHANCES],
@@ -37,6 +38,7 @@ const MIXES: [&[Family]; 10] = [
     &[SKETCHES],
     &[PLACES],
     &[SORTS],
+    &[STREAMS, GROUPS, GROUPS, CLOCKED],
 ];
 
 fn redis() -> ServerBuilder {

@@ -55,7 +55,7 @@ fn we_load_what_others_write() {
     }
 }
 
-fn copy_by_payloads(from: &mut Client, to: &mut Client) {
+pub(crate) fn copy_by_payloads(from: &mut Client, to: &mut Client) {
     for db in ["SELECT 9", "SELECT 0"] {
         assert_eq!([from.run(db), to.run(db)], [Value::ok(), Value::ok()]);
         for key in items(from.run("KEYS *")) {

@@ -34,6 +34,7 @@ mod saving;
 mod scan;
 mod scripts;
 mod snapshot_cut;
+mod streams;
 mod tls;
 mod tracking;
 mod transactions;

@@ -104,10 +104,7 @@ pub(crate) fn every_type(has_timed_fields: bool) -> Vec<String> {
 
 /// The `contents` that `every_type` makes, with no snapshot involved.
 pub(crate) fn contents_of_every_type(has_timed_fields: bool) -> BTreeMap<String, String> {
-    let server = SETUPS[0].builder().start().unwrap();
-    let mut client = server.client().unwrap();
-    client.load(every_type(has_timed_fields));
-    contents(&mut client)
+    contents_after(every_type(has_timed_fields))
 }
 
 /// By database and name: each key's type, deadline and value. It leaves database 0 selected.
@@ -133,6 +130,7 @@ fn describe(client: &mut Client, name: &str) -> String {
         "list" => vec![notation::render(&ask("LRANGE", "0 -1"))],
         "zset" => vec![notation::render(&ask("ZRANGE", "0 -1 WITHSCORES"))],
         "set" => rendered(ask("SMEMBERS", "")),
+        "stream" => vec![describe_stream(client, name)],
         _ => {
             let names = rendered(ask("HKEYS", ""));
             let values = rendered(ask("HMGET", &names.join(" ")));
@@ -145,6 +143,65 @@ fn describe(client: &mut Client, name: &str) -> String {
     };
     parts.sort();
     format!("{kind} {deadline} {}", parts.join(" "))
+}
+
+/// Without the times, and without consumers that have nothing pending: neither is replicated.
+fn describe_stream(client: &mut Client, name: &str) -> String {
+    let mut ask = |command: &str, rest: &str| client.run(&format!("{command} {name} {rest}"));
+    let pick = |from: &Value, names: &str| {
+        Vec::from_iter(names.split(' ').map(|name| from.field(name).unwrap().clone()))
+    };
+    let info = ask("XINFO STREAM", "");
+    let mut facts = pick(&info, "last-generated-id max-deleted-entry-id entries-added");
+    facts.push(ask("XRANGE", "- +"));
+    for group in items(ask("XINFO GROUPS", "")) {
+        facts.extend(pick(&group, "name last-delivered-id entries-read lag"));
+        let all = format!("{} - + 1000000", notation::render(group.field("name").unwrap()));
+        for pending in items(ask("XPENDING", &all)).into_iter().map(items) {
+            facts.extend([0, 1, 3].map(|index| pending[index].clone()));
+        }
+    }
+    notation::render(&Value::Array(facts))
+}
+
+/// Commands that make streams with every feature that a snapshot keeps.
+pub(crate) fn every_stream() -> Vec<String> {
+    let max = u64::MAX;
+    let lines = format!(
+        "XADD plain 1-1 a 1 b text
+         XADD plain 2-0 a -5000 b \"\"
+         XADD plain 2-1 7 <70*x> other 70000 third 9223372036854775807
+         XADD plain 9999999999999-5 a <5000*y> b -8388609
+         XADD plain {max}-{max} a 007 b <16379*z>
+         XADD emptied 5-5 a b
+         XDEL emptied 5-5
+         XGROUP CREATE unused idle $ MKSTREAM"
+    );
+    let entries =
+        (1..=250).map(|n| format!("XADD worked {}-{} job {n} k{} v", n / 3, n % 3, n / 6));
+    let work = format!(
+        "XGROUP CREATE worked early 0
+         XGROUP CREATE worked late 70-0 ENTRIESREAD 210
+         XREADGROUP GROUP early ann COUNT 40 STREAMS worked >
+         XREADGROUP GROUP early bob COUNT 5 STREAMS worked >
+         XREADGROUP GROUP late ann NOACK COUNT 2 STREAMS worked >
+         XGROUP CREATECONSUMER worked early cy
+         XCLAIM worked early bob 0 3-0 4-1 TIME 1000 RETRYCOUNT 70
+         XACK worked early 5-0
+         XDEL worked 10-0 60-1
+         XTRIM worked MINID 2-0
+         PEXPIREAT worked {FAR}"
+    );
+    let split = |text: String| Vec::from_iter(text.lines().map(|line| line.trim().to_owned()));
+    [split(lines), entries.collect(), split(work)].concat()
+}
+
+/// The `contents` that some commands make, with no snapshot involved.
+pub(crate) fn contents_after(commands: Vec<String>) -> BTreeMap<String, String> {
+    let server = SETUPS[0].builder().start().unwrap();
+    let mut client = server.client().unwrap();
+    client.load(commands);
+    contents(&mut client)
 }
 
 pub(crate) fn items(value: Value) -> Vec<Value> {

@@ -6,6 +6,7 @@ use crate::blob::Blob;
 use crate::entry::{self, EXTERNAL};
 use crate::hash::KeyHasher;
 use crate::prefetch::{Stage, prefetch_all};
+use crate::streams::StreamMut;
 use crate::value::{Kind, Object};
 
 impl Dict {
@@ -21,6 +22,19 @@ impl Dict {
             None if stage == Stage::Directory => prefetch_all(entry.slot),
             _ => {}
         }
+    }
+
+    /// The entry must hold a stream.
+    #[inline]
+    pub fn edit_stream<T>(&mut self, at: Position, change: impl FnOnce(StreamMut) -> T) -> T {
+        let mut garbage = std::mem::take(&mut self.garbage);
+        let (result, has_history) = self.edit_object(at, |object| {
+            let Object::Stream(stream) = object else { unreachable!("the value is a stream") };
+            (change(StreamMut::new(stream, &mut garbage)), stream.has_history())
+        });
+        self.garbage = garbage;
+        self.has_stream_history |= has_history;
+        result
     }
 
     pub(crate) fn hasher(&self) -> &KeyHasher {

@@ -66,6 +66,11 @@ impl Dict {
         self.has_timed_fields
     }
 
+    /// Whether any stream here may have more to it than its entries and its last ID.
+    pub fn may_have_stream_history(&self) -> bool {
+        self.has_stream_history
+    }
+
     /// Must come before any change to an entry, other than to its access record or its address.
     /// `is_going` says that the change replaces the whole value.
     #[inline(always)]

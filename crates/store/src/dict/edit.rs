@@ -8,6 +8,7 @@ use crate::entry::{self, DEADLINE, EXTERNAL, INDEX};
 use crate::hash::Key;
 use crate::hashes::HashRef;
 use crate::heap::{MAX_SLOT, slot_size_for};
+use crate::streams::Stream;
 use crate::value::{Body, Kind, Object, Type, Value};
 
 /// A new payload: the old one's first `head` bytes, a gap to fill, and its last `tail` bytes.
@@ -70,6 +71,7 @@ impl Dict {
         };
         self.has_timed_fields |=
             value.kind.value_type() == Type::Hash && HashRef::new(self.get(at), 0).due().is_some();
+        self.has_stream_history |= Stream::of(self.get(at)).is_some_and(Stream::has_history);
         at
     }
 

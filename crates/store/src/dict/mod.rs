@@ -107,6 +107,7 @@ pub struct Dict {
     /// The mark of an entry that is owed to no cut.
     mark: u8,
     pub(crate) has_timed_fields: bool,
+    has_stream_history: bool,
 }
 
 impl Dict {
@@ -124,6 +125,7 @@ impl Dict {
             cut: None,
             mark: 0,
             has_timed_fields: false,
+            has_stream_history: false,
         }
     }
 

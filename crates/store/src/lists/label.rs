@@ -47,7 +47,7 @@ impl ListLimit {
 
 /// What an element takes in a listpack, where it is followed by its length in groups of seven bits.
 #[inline]
-pub(super) fn listpack_len(element: Element) -> usize {
+pub(crate) fn listpack_len(element: Element) -> usize {
     let len = match element {
         Element::Integer(0..128) => 1,
         Element::Integer(-4096..4096) => 2,

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 pub use edit::ListMut;
 pub use label::ListLimit;
+pub(crate) use label::listpack_len;
 pub(crate) use long::LongList;
 use long::Plain;
 

@@ -53,6 +53,12 @@ impl Leaf {
         &self.buffer[self.start(index)..self.start(index + 1)]
     }
 
+    #[inline(always)]
+    pub(super) fn get_mut(&mut self, index: usize) -> &mut [u8] {
+        let record = self.start(index)..self.start(index + 1);
+        &mut self.buffer.unshared()[record]
+    }
+
     /// How many records at the front satisfy `is_before`.
     #[inline(always)]
     pub(super) fn partition_point(&self, is_before: impl Fn(&[u8]) -> bool) -> usize {
@@ -65,7 +71,7 @@ impl Leaf {
         low
     }
 
-    /// Adds the record of `len` bytes that `parts` make up.
+    /// Adds the record of `len` bytes that starts with `parts`.
     #[inline]
     pub(super) fn insert(&mut self, index: usize, parts: &[&[u8]], len: usize) {
         if self.size() + len + SLOT > self.buffer.len() {

@@ -1,4 +1,4 @@
-//! The sequence behind large lists and sorted sets: a counted B+tree with packed leaves.
+//! The sequence behind streams, large lists and large sorted sets: a counted B+tree with packed leaves.
 //!
 //! It holds records, which are byte strings, and finds them by rank. Nodes are shared between
 //! clones and copied on write. A record too long for a leaf has one to itself, so that changes
@@ -53,6 +53,24 @@ impl<L: Layout> Rope<L> {
         self.root.bytes
     }
 
+    /// The default key if there is no record.
+    #[inline]
+    pub(crate) fn first_key(&self) -> L::Key {
+        self.root.first
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, rank: usize) -> &[u8] {
+        let (leaf, index) = self.root.leaf_at(rank);
+        leaf.get(index)
+    }
+
+    /// Changes a record in place. Its key must stay the same.
+    #[inline]
+    pub(crate) fn edit(&mut self, rank: usize, change: impl FnOnce(&mut [u8])) {
+        self.root.edit(rank, change);
+    }
+
     #[inline]
     pub(crate) fn range(&self, ranks: Range<usize>) -> Iter<'_, L> {
         Iter { root: &self.root, ranks, leaf: None, leaf_start: 0 }
@@ -89,7 +107,13 @@ impl<L: Layout> Rope<L> {
     /// Adds the record that `parts` make up.
     #[inline]
     pub(crate) fn insert(&mut self, rank: usize, parts: &[&[u8]]) {
-        let len = parts.iter().map(|part| part.len()).sum();
+        self.insert_with_room(rank, parts, 0);
+    }
+
+    /// The same, followed by `room` arbitrary bytes for `edit` to fill. The key must be in `parts`.
+    #[inline]
+    pub(crate) fn insert_with_room(&mut self, rank: usize, parts: &[&[u8]], room: usize) {
+        let len = parts.iter().map(|part| part.len()).sum::<usize>() + room;
         let is_outermost = rank == 0 || rank == self.len();
         let new = NewRecord { parts, len, is_outermost };
         if let Body::Leaf(leaf) = &self.root.body {
@@ -181,7 +205,14 @@ impl<'a, L: Layout> Iterator for Iter<'a, L> {
         let rank = self.ranks.next()?;
         Some(self.get(rank))
     }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.ranks.size_hint()
+    }
 }
+
+impl<L: Layout> ExactSizeIterator for Iter<'_, L> {}
 
 impl<'a, L: Layout> DoubleEndedIterator for Iter<'a, L> {
     #[inline(always)]

@@ -161,6 +161,19 @@ impl<L: Layout> Node<L> {
         self.recount();
     }
 
+    #[inline]
+    pub(super) fn edit(&mut self, rank: usize, change: impl FnOnce(&mut [u8])) {
+        if let Body::Leaf(leaf) = &mut self.body {
+            return change(leaf.get_mut(rank));
+        }
+        let (index, within) = locate(self.children(), self.len, rank);
+        let child = &mut self.children_mut()[index];
+        let before = child.bytes;
+        child.edit(within, change);
+        let after = child.bytes;
+        self.bytes = self.bytes + after - before;
+    }
+
     /// Frees the last leaf, or lets go of a shared branch. Returns how many nodes that was.
     pub(super) fn shed(&mut self) -> usize {
         let Body::Branch(children) = &mut self.body else { return 0 };

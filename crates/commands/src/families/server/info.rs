@@ -8,10 +8,9 @@ use potsherd_keyspace::Stats;
 use super::REDIS_VERSION;
 use super::memory::{Breakdown, databases, ratio};
 use super::page::{Page, Reading};
-use crate::Counter;
-use crate::Table;
 use crate::prelude::*;
 use crate::state::{CommandSummary, Profile, Topic};
+use crate::{Counter, Table, Waiter};
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -111,6 +110,13 @@ fn clients(cx: &Context, page: &mut Page) {
     page.field("tracking_clients", count(|profile| profile.tracking.is_some()));
     page.field("pubsub_clients", count(Profile::is_subscribed));
     page.field("watching_clients", count(|profile| profile.watched_keys > 0));
+    let waiters = Vec::from_iter(clients.iter().filter_map(|client| client.profile().waiting()));
+    let keys = |test: fn(&Waiter) -> bool| {
+        let keys = waiters.iter().filter(|waiter| test(waiter)).flat_map(|waiter| waiter.keys());
+        keys.collect::<HashSet<_>>().len()
+    };
+    page.field("total_blocking_keys", keys(|_| true));
+    page.field("total_blocking_keys_on_nokey", keys(Waiter::needs_its_keys));
 }
 
 fn memory(cx: &Context, page: &mut Page) {

@@ -187,15 +187,10 @@ fn describe_keys(spec: &KeySpec, reply: &mut Reply) {
     match spec.extent {
         Extent::Optional { keyword: None, .. } => start_search(reply, "begin_search", "unknown", 0),
         Extent::Optional { keyword: Some(keyword), .. } => {
-            start_search(reply, "begin_search", "keyword", 2);
-            ["keyword", keyword, "startfrom"].iter().for_each(|text| reply.bulk(text));
-            reply.count(spec.start.into());
+            describe_keyword(reply, keyword, spec.start.into())
         }
-        Extent::Trailing(keyword) => {
-            start_search(reply, "begin_search", "keyword", 2);
-            ["keyword", keyword, "startfrom"].iter().for_each(|text| reply.bulk(text));
-            reply.integer(-2);
-        }
+        Extent::Trailing(keyword) => describe_keyword(reply, keyword, -2),
+        Extent::Streams => describe_keyword(reply, "STREAMS", spec.start.into()),
         _ => describe_search(reply, "begin_search", "index", &[("index", spec.start.into())]),
     }
     let step = ("keystep", spec.step() as i64);
@@ -205,8 +200,15 @@ fn describe_keys(spec: &KeySpec, reply: &mut Reply) {
         Extent::Optional { keyword: None, .. } => ("unknown", &[]),
         Extent::Optional { .. } => ("range", &[("lastkey", 0), step, ("limit", 0)]),
         Extent::Trailing(_) => ("range", &[("lastkey", -1), step, ("limit", 0)]),
+        Extent::Streams => ("range", &[("lastkey", -1), step, ("limit", 2)]),
     };
     describe_search(reply, "find_keys", kind, fields);
+}
+
+fn describe_keyword(reply: &mut Reply, keyword: &str, start: i64) {
+    start_search(reply, "begin_search", "keyword", 2);
+    ["keyword", keyword, "startfrom"].iter().for_each(|text| reply.bulk(text));
+    reply.integer(start);
 }
 
 fn start_search(reply: &mut Reply, stage: &str, kind: &str, fields: usize) {
