@@ -16,7 +16,7 @@ pub const FACTORS: [f64; SIZES] = [0.25, 0.5, 1.0, 2.0, 4.0];
 const TODAY: usize = 2;
 const MAX_SAMPLES: usize = 7000;
 /// A model's eviction takes about as long as this many lookups in all of the models.
-const EVICTION_COST: u32 = 3;
+const EVICTION_COST: u32 = 6;
 /// In lookups. More work than this makes the sample smaller.
 const WORK_PER_SECOND: f64 = 100_000.0;
 const WORK_IN_A_BURST: u32 = 1_000_000;

@@ -133,9 +133,11 @@ impl Miniature {
 
     /// It must hold something. Returns the victim.
     pub(super) fn evict(&mut self, samples: &mut Slab<Sample>, access: &Access) -> usize {
-        let candidates = (0..CANDIDATES).map(|_| {
-            let id = usize::from(self.members[self.random.usize(..self.members.len())]);
-            let key = (samples[id].records[self.column], samples[id].item);
+        // Fetching them all first lets their cache misses overlap.
+        let ids = [(); CANDIDATES].map(|()| self.random.usize(..self.members.len()));
+        let ids = ids.map(|place| usize::from(self.members[place]));
+        let keys = ids.map(|id| (samples[id].records[self.column], samples[id].item));
+        let candidates = ids.into_iter().zip(keys).map(|(id, key)| {
             let is_spared = self.spares_lasting_keys && key.deadline().is_none();
             (is_spared, self.order.rank(&key, access, &mut self.random), id)
         });
