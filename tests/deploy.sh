@@ -18,7 +18,7 @@ if ! cmp --silent tests/deploy/requirements.txt "$tools/requirements.txt"; then
     "$tools/python/bin/pip" install --quiet --requirement tests/deploy/requirements.txt
     cp tests/deploy/requirements.txt "$tools/"
 fi
-cargo build --locked --package potsherd
+cargo build --locked --workspace --bin potsherd
 
 # The tests get a loopback network and a hosts file of their own, so they can use the real ports
 # and names, and can reach nothing else.
