@@ -17,6 +17,7 @@ fn metrics_say_what_info_does() {
             "# TYPE potsherd_keyspace_hits_total counter",
             "potsherd_keyspace_hits_total 1",
             "# TYPE potsherd_connected_clients gauge",
+            "# TYPE potsherd_used_memory_vm gauge",
             "potsherd_db_keys{db=\"0\"} 3",
             "potsherd_db_expires{db=\"0\"} 1",
             "potsherd_cmdstat_calls_total{command=\"get\"} 2",

@@ -14,7 +14,10 @@ impl Metrics {
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let name = if name.ends_with("_sec") { name + "onds" } else { name };
         let (name, kind, label, value) = match reading {
-            Reading::Plain(value) if is_number(value) => (name, "gauge", label, value.as_str()),
+            // Prometheus keeps this suffix for counters.
+            Reading::Plain(value) if is_number(value) => {
+                (name.trim_end_matches("_total").into(), "gauge", label, value.as_str())
+            }
             Reading::Count(value) => {
                 let name = format!("{}_total", name.trim_start_matches("total_"));
                 (name, "counter", label, value.as_str())
