@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use crate::prefetch::prefetch;
 use crate::simd::widest;
 
 const CACHE_LINE: usize = 64;
+/// The CPU's own prefetching stops at the end of each page.
+const READ_AHEAD: usize = 4 << 10;
 /// A result is made a piece at a time, so that the piece stays in the cache for all of its sources.
 const PIECE: usize = 8 << 10;
 
@@ -20,7 +23,15 @@ pub fn count(bytes: &[u8], range: Range<usize>) -> usize {
         #[inline(always)]
         || {
             let (head, rest) = split_at_line(covering);
-            ones(head) + ones(rest) - (before.count_ones() + after.count_ones()) as usize
+            let (blocks, tail) = rest.as_chunks::<{ 8 * CACHE_LINE }>();
+            let mut total = ones(head) + ones(tail);
+            for block in blocks {
+                for line in 0..8 {
+                    prefetch(block.as_ptr().wrapping_add(READ_AHEAD + line * CACHE_LINE));
+                }
+                total += ones(block);
+            }
+            total - (before.count_ones() + after.count_ones()) as usize
         },
     )
 }

@@ -90,6 +90,16 @@ pub(super) fn visit_runs(body: &[u8], mut visit: impl FnMut(usize, Run)) -> Resu
     while let Some(run) = Run::at(body, offset).filter(|run| first + run.len <= REGISTERS) {
         visit(first, run);
         (offset, first) = (offset + run.size, first + run.len);
+        // Most of a large sketch is pairs of a short gap and a single value.
+        while let Some(&[gap, code]) = body.get(offset..offset + 2)
+            && u16::from_be_bytes([gap, code]) & 0xc083 == u16::from(VALUE)
+            && let len = usize::from(gap) + 1
+            && first + len < REGISTERS
+        {
+            visit(first, Run { value: 0, len, size: 1 });
+            visit(first + len, Run { value: SHORT_RUNS[usize::from(code)].0, len: 1, size: 1 });
+            (offset, first) = (offset + 2, first + len + 1);
+        }
     }
     if (offset, first) == (body.len(), REGISTERS) { Ok(()) } else { Err(Corrupt) }
 }
