@@ -15,15 +15,17 @@ impl Server {
         settings.notify_keyspace_events.is_on() || self.prefixes.has_members()
     }
 
-    pub fn tracked_keys_per_shard(&self, settings: &Settings) -> usize {
+    /// The shards' shares add up to the limit.
+    pub fn most_tracked_keys(&self, shard: usize, settings: &Settings) -> usize {
         // A tracked key takes some 200 bytes, so this is a tenth of the memory.
         let affordable = (settings.maxmemory as usize / 2048).max(10_000);
         let limit = match (settings.tracking_table_max_keys, settings.maxmemory) {
+            (0, 0) => return usize::MAX,
             (chosen, 0) => chosen,
             (0, _) => affordable,
             (chosen, _) => chosen.min(affordable),
         };
-        (limit / self.placement.shards).max(limit.min(1))
+        limit / self.placement.shards + usize::from(shard < limit % self.placement.shards)
     }
 }
 
@@ -63,9 +65,10 @@ impl Context<'_> {
         if matches!(command.route, Route::Script(_)) {
             return;
         }
-        let (client, limit) = (self.client, self.server.tracked_keys_per_shard(self.settings));
+        let (client, server, settings) = (self.client, self.server, self.settings);
         for key in command.key_indexes(args).into_iter().flatten().map(|index| args.key(index)) {
-            self.shard_of(key).track(key, client, limit);
+            let shard = self.shard_of(key);
+            shard.track(key, client, server.most_tracked_keys(shard.index(), settings));
         }
     }
 

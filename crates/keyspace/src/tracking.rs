@@ -44,15 +44,14 @@ impl Readers {
         readers
     }
 
-    /// Removes any one key, if there are more than `max_keys`. Zero is no limit.
+    /// Removes any one key, if there are more than `max_keys`.
     pub(crate) fn take_excess(
         &mut self,
         max_keys: usize,
         random: &mut fastrand::Rng,
     ) -> Option<(Box<[u8]>, Vec<ClientAddress>)> {
         let is_over = self.keys() > max_keys || self.total / READERS_PER_KEY > max_keys;
-        let (name, readers) =
-            (max_keys > 0 && is_over).then(|| self.by_key.remove_any(random))??;
+        let (name, readers) = is_over.then(|| self.by_key.remove_any(random))??;
         self.total -= readers.len();
         Some((name, readers))
     }

@@ -85,7 +85,7 @@ impl Worker<'_> {
             Chore::Forget => {
                 shard.review_traffic();
                 shard.forget_departed();
-                let max_keys = engine.server.tracked_keys_per_shard(&self.settings);
+                let max_keys = engine.server.most_tracked_keys(index, &self.settings);
                 // A waiter that takes over a lease is a writer, which a pause holds back.
                 shard.limit_readers(max_keys) | (self.may_expire() && shard.drop_ended_leases())
             }

@@ -138,3 +138,12 @@ fn the_keys_of_one_command_share_a_broadcast_for_each_prefix() {
         client.check("PING", "+PONG");
     });
 }
+
+#[test]
+fn a_limit_below_the_number_of_shards_is_kept() {
+    on_each_server("--tracking-table-max-keys 2", |server, other| {
+        let mut client = tracker(server, &format!("REDIRECT {}", other.number("CLIENT ID")));
+        client.load((0..100).map(|index| format!("GET key{index}")));
+        assert_eq!(other.stat("tracking_total_keys"), 2);
+    });
+}
