@@ -20,6 +20,8 @@ mod migration;
 mod news;
 mod persistence;
 mod placement;
+#[cfg(test)]
+mod reference;
 mod replication;
 pub mod report;
 mod state;

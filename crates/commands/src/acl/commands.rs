@@ -1,6 +1,5 @@
 //! Which commands a selector allows.
 
-use super::absent::is_absent;
 use super::rules::{Flaw, is_one_word};
 use crate::Table;
 use crate::prelude::*;
@@ -64,7 +63,7 @@ impl Commands {
             && let Some(command) = table.find(parent.as_bytes()).filter(|c| !c.has_subcommands)
         {
             self.allow_with(command, argument)?;
-        } else if !is_absent(&name) {
+        } else {
             return Err(Flaw::UnknownName);
         }
         let is_undone = |earlier: &str| {

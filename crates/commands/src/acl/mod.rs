@@ -4,7 +4,6 @@
 //! a connection checks its commands against its own copy, with no lock, and looks at that one mark
 //! before each batch.
 
-mod absent;
 mod commands;
 mod enforce;
 mod file;

@@ -46,17 +46,3 @@ fn every_command_is_judged_as_in_redis() {
     }
     assert!(report.is_empty(), "\n{report}");
 }
-
-#[test]
-fn a_rule_may_name_any_command_of_the_version_that_we_report() {
-    let (potsherd, redis) = (Server::builder(POTSHERD).start().unwrap(), redis());
-    let (mut ours, mut theirs) = (potsherd.client().unwrap(), redis.client().unwrap());
-    let mut rules = texts(&mut theirs, "COMMAND LIST");
-    rules.retain(|name| {
-        let docs = theirs.run(&format!("COMMAND DOCS {name}"));
-        let since = docs.field(name).and_then(|docs| docs.field("since")?.as_str());
-        since.is_some_and(|since| since < "7.5")
-    });
-    assert!(rules.len() > 300, "{rules:?}");
-    ours.load(rules.iter().map(|name| format!("ACL SETUSER ann +{name} -{name}")));
-}

@@ -2,6 +2,7 @@
 
 use potsherd_harness::{Client, Server};
 
+use crate::support::snapshots::items;
 use crate::support::{POTSHERD, Talk, notation};
 use crate::{redis, shared_commands};
 
@@ -33,4 +34,21 @@ fn each_command_is_described_as_in_redis() {
         }
         assert!(report.is_empty(), "after {hello}\n{report}");
     }
+}
+
+#[test]
+fn no_command_of_the_version_that_we_report_is_missing() {
+    let (potsherd, redis) = (Server::builder(POTSHERD).start().unwrap(), redis());
+    let (mut ours, mut theirs) = (potsherd.client().unwrap(), redis.client().unwrap());
+    let [ours, mut missing] =
+        [&mut ours, &mut theirs].map(|client| items(client.run("COMMAND LIST")));
+    missing.retain(|name| {
+        let name = name.as_str().unwrap();
+        let docs = theirs.run(&format!("COMMAND DOCS {name}"));
+        let since = docs.field(name).and_then(|docs| docs.field("since")?.as_str());
+        since.is_some_and(|since| since < "7.5")
+    });
+    assert!(missing.len() > 350, "{missing:?}");
+    missing.retain(|name| !ours.contains(name));
+    assert!(missing.is_empty(), "{:?}", Vec::from_iter(missing.iter().map(notation::render)));
 }

@@ -76,6 +76,18 @@ fn redis_cli_finds_big_and_hot_keys() {
     });
 }
 
+#[test]
+fn redis_benchmark_runs_all_of_its_default_tests() {
+    let server = three_shards();
+    let address = ["-h", "127.0.0.1", "-p", &server.port().to_string()];
+    let report = output_of(Command::new("redis-benchmark").args(address).args(["-q", "-n", "200"]));
+    for test in ["PING_INLINE", "ZPOPMIN", "LRANGE_600", "MSET", "XADD"] {
+        let is_result = |line: &str| line.starts_with(test) && line.contains("requests per second");
+        assert!(report.split(['\r', '\n']).any(is_result), "{test} is not in:\n{report}");
+    }
+    assert_eq!(server.client().unwrap().stat("total_error_replies"), 0);
+}
+
 /// Runs a test runner in a folder under `tests/`.
 #[track_caller]
 fn run_tests(server: &Server, folder: &str, program: &str, arguments: &str) {
