@@ -46,3 +46,9 @@ pub(crate) fn concatenate(parts: &[&[u8]], mut room: &mut [u8]) {
         room = rest;
     }
 }
+
+/// Gives a copy of a vector the room of the original, for a change that must not alter its size.
+pub(crate) fn with_room<T>(items: &mut Vec<T>, room: usize) -> &mut Vec<T> {
+    items.reserve_exact(room - items.len());
+    items
+}

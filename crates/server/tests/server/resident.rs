@@ -86,14 +86,24 @@ fn collections_that_remain_are_moved_together_unharmed() {
         write(client, 0..20_000, 1000, |number| format!("RPUSH list:{}", number % keys));
         let member = |number| format!("{number:0200}");
         client.load((0..20_000).map(|n| format!("ZADD ranked:{} {n} {}", n % keys, member(n))));
-        let read = ["HGETALL hash:0", "LRANGE list:0 0 -1", "ZRANGE ranked:0 0 -1 WITHSCORES"];
+        write(client, 0..10_000, 500, |number| format!("XADD log:{} * field", number % keys));
+        client.load(["hash", "list", "ranked", "log"].map(|it| format!("COPY {it}:0 {it}:copy")));
+        let read = [
+            "HGETALL hash:0",
+            "LRANGE list:0 0 -1",
+            "ZRANGE ranked:0 0 -1 WITHSCORES",
+            "XRANGE log:0 - +",
+        ];
         let before = client.run_all(read);
 
         let doomed = (0..keys).filter(|key| key % 10 > 0);
-        client.load(doomed.map(|key| format!("DEL hash:{key} list:{key} ranked:{key}")));
-        eventually("the pages are back", || server.resident_bytes().unwrap() < empty + 14 * MIB);
+        client.load(doomed.map(|key| format!("DEL hash:{key} list:{key} ranked:{key} log:{key}")));
+        eventually("the pages are back", || server.resident_bytes().unwrap() < empty + 17 * MIB);
         assert_eq!(client.run_all(read), before);
         client.check(&format!("ZSCORE ranked:0 {}", member(400)), "\"400\"");
+        // Moving what a copy shares must leave the counts right.
+        client.check("CACHE PURGE *", "20");
+        assert_eq!(client.stat("used_memory_dataset"), 0);
     });
 }
 

@@ -15,6 +15,7 @@ const MAX_PAGES: usize = 2048;
 /// Pages that take no new blocks. A block does not know its owner, so every dict has to look
 /// through its values and move the blocks that lie there. Any that is missed, or that a clone still
 /// holds, keeps its page until it is freed or the next evacuation finds it.
+#[cfg_attr(test, derive(Default))]
 pub struct Evacuation {
     /// The numbers of the pages' units.
     units: HashSet<usize>,

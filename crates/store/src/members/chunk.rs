@@ -13,7 +13,7 @@ use wide::u8x16;
 
 use super::NEVER;
 use crate::allocation::{
-    ARC_HEADER, allocated, concatenate, push_tightly, shrink_if_sparse, vec_bytes,
+    ARC_HEADER, allocated, concatenate, push_tightly, shrink_if_sparse, vec_bytes, with_room,
 };
 use crate::blocks::{Block, Mover};
 use crate::prefetch::{Stage, prefetch, prefetch_all};
@@ -236,7 +236,9 @@ impl Chunk {
 
     pub(super) fn evacuate(&mut self, mover: &mut Mover) {
         mover.evacuate(&mut self.buffer);
-        for outsized in self.annex.iter_mut().flat_map(|annex| &mut Arc::make_mut(annex).records) {
+        let Some(annex) = &mut self.annex else { return };
+        let room = annex.records.capacity();
+        for outsized in with_room(&mut Arc::make_mut(annex).records, room) {
             mover.evacuate(&mut outsized.record);
         }
     }

@@ -6,7 +6,9 @@ use triomphe::Arc;
 
 use super::Layout;
 use super::leaf::{Leaf, SLOT};
-use crate::allocation::{ARC_HEADER, allocated, insert_tightly, shrink_if_sparse, vec_bytes};
+use crate::allocation::{
+    ARC_HEADER, allocated, insert_tightly, shrink_if_sparse, vec_bytes, with_room,
+};
 use crate::blocks::Mover;
 
 pub(super) const FANOUT: usize = if cfg!(test) { 8 } else { 32 };
@@ -187,12 +189,14 @@ impl<L: Layout> Node<L> {
     }
 
     pub(super) fn evacuate(&mut self, mover: &mut Mover, rank: usize) {
-        if let Body::Leaf(leaf) = &mut self.body {
-            return mover.evacuate(&mut leaf.buffer);
+        match &mut self.body {
+            Body::Leaf(leaf) => mover.evacuate(&mut leaf.buffer),
+            Body::Branch(children) => {
+                let (index, within) = locate(children, self.len, rank);
+                let room = children.capacity();
+                with_room(Arc::make_mut(children), room)[index].evacuate(mover, within);
+            }
         }
-        let (index, within) = locate(self.children(), self.len, rank);
-        self.children_mut()[index].evacuate(mover, within);
-        self.recount();
     }
 
     pub(super) fn split_off(&mut self, index: usize) -> Self {

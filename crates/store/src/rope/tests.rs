@@ -43,6 +43,20 @@ fn assert_holds(rope: &Rope<Tiny>, model: &[Vec<u8>]) {
     assert!(rope.range(0..rope.len()).rev().eq(model.iter().rev()));
 }
 
+/// The dict is not told of an evacuation, so its totals would drift.
+#[test]
+fn evacuating_a_shared_rope_leaves_its_size_alone() {
+    let (mut rope, evacuation) = (Rope::<Tiny>::new(), crate::Evacuation::default());
+    (0..3000).for_each(|rank| rope.insert(rank, &[b"record"]));
+    while let rank @ 100.. = rope.len() / 2 {
+        rope.remove(rank..rank + 40);
+        let (_clone, bytes) = (rope.clone(), rope.root.bytes);
+        rope.root.evacuate(&mut Mover::new(&evacuation), rank);
+        assert_eq!(rope.root.bytes, bytes);
+    }
+    check(&rope.root);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(48))]
 
