@@ -131,7 +131,7 @@ impl ShapeMatcher {
 
     fn after(&mut self, byte: u8) -> Option<State> {
         Some(match (self.state, byte) {
-            (State::Type { required: Some(Shape::Outcome) }, b'-') => State::Line,
+            (State::Type { required: Some(Shape::Outcome) }, b'-' | b':') => State::Line,
             (State::Type { required: Some(shape) }, _) if byte != shape as u8 => return None,
             (State::Type { .. }, b':' | b'+') | (State::Body { .. }, b'\r') => State::Line,
             (State::Type { .. }, b'$') => State::Length { of: Shape::Bulk, so_far: 0 },

@@ -31,7 +31,7 @@ pub enum Shape {
     Integer = b':',
     Bulk = b'$',
     Array = b'*',
-    /// A status, or an error in its place.
+    /// A status, an integer or an error.
     Outcome = b'+',
 }
 

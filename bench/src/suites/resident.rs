@@ -84,7 +84,7 @@ impl Writer<'_> {
             if value_size == SIZES[0] && part == 0 {
                 self.write_with_hot_keys(strings(keys))?;
             } else {
-                self.sweep(&self.set(&strings(keys)))?;
+                self.sweep(&strings(keys).set())?;
             }
         }
         if value_size == LARGEST {
@@ -94,9 +94,10 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn set(&self, strings: &Strings) -> Operation {
-        let reply = if self.may_refuse { Template::any(Shape::Outcome) } else { Template::ok() };
-        Operation { reply, ..strings.set() }
+    fn lenient(&self, operation: &Operation) -> Operation {
+        let Operation { draws, request, reply } = operation;
+        let reply = if self.may_refuse { Template::any(Shape::Outcome) } else { reply.clone() };
+        Operation { draws: draws.clone(), request: request.clone(), reply }
     }
 
     /// Fills half of the cache, with a hot key after every few others.
@@ -122,7 +123,7 @@ impl Writer<'_> {
 
     fn sweep(&self, operation: &Operation) -> Result<()> {
         for operation in [operation].into_iter().chain(&self.hot) {
-            Driver::sweep(self.server.endpoint(), operation)?;
+            Driver::sweep(self.server.endpoint(), &self.lenient(operation))?;
         }
         Ok(())
     }
@@ -158,7 +159,7 @@ fn crowd(writer: &mut Writer) -> Result<()> {
     writer.strings("", SIZES[0])?;
     let mut driver = Driver::connect(writer.server.endpoint(), CONNECTIONS, 4)?;
     for size in [SIZES[0], SIZES[2]] {
-        let mix = [(1, writer.set(&Strings::of(0..NUMBER_LIMIT, size)))];
+        let mix = [(1, writer.lenient(&Strings::of(0..NUMBER_LIMIT, size).set()))];
         driver.run(&mix, 1, Duration::from_secs(3))?;
     }
     Ok(())

@@ -78,7 +78,10 @@ fn request(client: &mut Client, trace: &Trace, keys: &[u32]) -> Result<usize> {
     let fill = |key: &u32| vec!["SET".into(), name(*key), "x".repeat(trace.value_size(*key))];
     let replies = client.pipeline(missed.iter().map(fill).chain(repeats.iter().map(get)))?;
     let (filled, repeated) = replies.split_at(missed.len());
-    ensure!(filled.iter().all(|reply| *reply == Value::ok()), "SET gave one of {filled:?}");
+    // Redis now and then answers OOM though it has keys to evict, and an application would retry.
+    for (key, refusal) in missed.iter().zip(filled).filter(|(_, reply)| **reply != Value::ok()) {
+        ensure!(client.call(fill(key))? == Value::ok(), "SET gave {refusal:?}");
+    }
     Ok(missed.len() + missing(trace, &repeats, repeated)?.len())
 }
 
