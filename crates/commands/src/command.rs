@@ -4,7 +4,7 @@ use potsherd_keyspace::Role;
 use potsherd_resp::Reply;
 
 use crate::error::{Error, Result};
-use crate::key_spec::{Extent, KeySpec, stream_options};
+use crate::key_spec::KeySpec;
 use crate::replication::Restate;
 use crate::{Args, Context, Server, Source};
 
@@ -155,6 +155,7 @@ pub struct Command {
     pub(crate) handler: Handler,
     /// How its effect is stated for replicas, if repeating it would not do.
     pub(crate) restate: Option<Restate>,
+    pub(crate) waits_if: Option<fn(&Args) -> bool>,
     pub(crate) keys: &'static [KeySpec],
     pub(crate) categories: Categories,
     pub(crate) tips: &'static [&'static str],
@@ -180,6 +181,7 @@ impl Command {
             route: Route::Keys,
             handler,
             restate: None,
+            waits_if: None,
             keys: &[],
             categories: Categories::empty(),
             tips: &[],
@@ -239,6 +241,12 @@ impl Command {
     pub(crate) const fn effect(mut self, restate: Restate) -> Self {
         self.restate = Some(restate);
         self
+    }
+
+    /// It can block, but only if its arguments ask to.
+    pub(crate) const fn blocks_if(mut self, asks_to_wait: fn(&Args) -> bool) -> Self {
+        self.waits_if = Some(asks_to_wait);
+        self.with(Flags::BLOCKING)
     }
 
     pub(crate) const fn keys(mut self, keys: &'static [KeySpec]) -> Self {
@@ -316,8 +324,7 @@ impl Command {
     /// For a row that can block: whether this request might.
     #[inline]
     pub fn may_wait(&self, args: &Args) -> bool {
-        !matches!(self.keys, [KeySpec { extent: Extent::Streams, .. }])
-            || stream_options(args).any(|(_, word)| *word == *b"BLOCK")
+        self.waits_if.is_none_or(|asks_to_wait| asks_to_wait(args))
     }
 
     pub fn has_no_keys(&self) -> bool {

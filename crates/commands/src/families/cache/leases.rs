@@ -13,7 +13,7 @@ const LONGEST_MS: i64 = 3_600_000;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("cache|lease", -4, lease).writes().fast().with(Flags::BLOCKING)
+    Command::new("cache|lease", -4, lease).writes().fast().blocks_if(|args| args.len() > 2)
         .acl(Categories::STRING).keys(&[KeySpec::at(2, KeyUse::READS_AND_UPDATES)])
         .tips(&["nondeterministic_output"])
         .doc(SINCE, "key milliseconds [WAIT timeout]",

@@ -9,15 +9,16 @@ use super::{no_key_or_group, reply_entries, reply_entry, view};
 use crate::OwnedArgs;
 use crate::blocking::Wanted;
 use crate::families::collection::unless_zero;
+use crate::key_spec::stream_options;
 use crate::prelude::*;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("xread", -4, xread).reads().with(Flags::BLOCKING).with(Flags::LONG_REPLY)
+    Command::new("xread", -4, xread).reads().blocks_if(has_block).with(Flags::LONG_REPLY)
         .keys(&[KeySpec::streams(1, KeyUse::READS)])
         .doc("5.0.0", "[COUNT count] [BLOCK milliseconds] (STREAMS key... after...)",
             "Gives the entries that follow an ID in each stream, or waits for some."),
-    Command::new("xreadgroup", -7, xreadgroup).writes().with(Flags::BLOCKING)
+    Command::new("xreadgroup", -7, xreadgroup).writes().blocks_if(has_block)
         .with(Flags::LONG_REPLY).keys(&[KeySpec::streams(4, KeyUse::READS)])
         .effect(restate::as_stated)
         .doc("5.0.0",
@@ -25,6 +26,10 @@ pub(super) const COMMANDS: &[Command] = &[
              (STREAMS key... after...)",
             "Delivers a group's new entries to a consumer, for `>`, or else its pending ones."),
 ];
+
+fn has_block(args: &Args) -> bool {
+    stream_options(args).any(|(_, word)| *word == *b"BLOCK")
+}
 
 /// Redis takes this ID to mean `>`.
 const NEW_ENTRIES: StreamId = StreamId::MAX;
