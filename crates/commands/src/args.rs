@@ -102,6 +102,11 @@ impl<'a> Args<'a> {
         integer(self.at(index))
     }
 
+    /// An argument as a size. One that is no size counts as zero, since the command will refuse it.
+    pub(crate) fn size(&self, index: usize) -> usize {
+        self.get(index).and_then(parse_integer).map_or(0, |size| size.max(0) as usize)
+    }
+
     pub(crate) fn word(&self, index: usize) -> Word {
         Word::new(self.at(index))
     }

@@ -38,7 +38,7 @@ bitflags::bitflags! {
         const ALLOW_BUSY = 1 << 16;
         /// The reply can be as large as a whole collection, so a batch holds few of these.
         const LONG_REPLY = 1 << 17;
-        /// It can store far more than its arguments, so under a memory limit it ends its batch.
+        /// It can store far more than its arguments, so under a memory limit it may end its batch.
         const AMPLIFIES = 1 << 18;
         /// It changes how later commands are planned.
         const ENDS_BATCH = 1 << 19;
@@ -155,6 +155,7 @@ pub struct Command {
     pub(crate) handler: Handler,
     /// How its effect is stated for replicas, if repeating it would not do.
     pub(crate) restate: Option<Restate>,
+    pub(crate) growth: Option<fn(&Args) -> Option<usize>>,
     pub(crate) waits_if: Option<fn(&Args) -> bool>,
     pub(crate) keys: &'static [KeySpec],
     pub(crate) categories: Categories,
@@ -181,6 +182,7 @@ impl Command {
             route: Route::Keys,
             handler,
             restate: None,
+            growth: None,
             waits_if: None,
             keys: &[],
             categories: Categories::empty(),
@@ -241,6 +243,12 @@ impl Command {
     pub(crate) const fn effect(mut self, restate: Restate) -> Self {
         self.restate = Some(restate);
         self
+    }
+
+    /// It can store far more than its arguments, which may yet say how large its result can be.
+    pub(crate) const fn grows_to(mut self, most: fn(&Args) -> Option<usize>) -> Self {
+        self.growth = Some(most);
+        self.with(Flags::AMPLIFIES)
     }
 
     /// It can block, but only if its arguments ask to.
@@ -319,6 +327,11 @@ impl Command {
     /// Whether it may pause with its shards in hand, for which it needs a stack of its own.
     pub fn may_pause(&self) -> bool {
         matches!(self.route, Route::Script(_)) || self.name == "migrate"
+    }
+
+    /// For a row that amplifies: the most that this request makes its first key take, if known.
+    pub fn most_growth(&self, args: &Args) -> Option<usize> {
+        self.growth?(args)
     }
 
     /// For a row that can block: whether this request might.

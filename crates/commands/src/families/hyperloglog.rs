@@ -13,6 +13,9 @@ use crate::prelude::*;
 /// The value may change its form, but a right to read it is enough.
 const RECODES: KeyUse = KeyUse::RW.union(KeyUse::ACCESS);
 
+/// About what the largest form takes.
+const DENSE_BYTES: usize = 12 << 10;
+
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("pfadd", -2, pfadd).stores().fast().keys(INSERTS)
@@ -20,7 +23,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("pfcount", -2, pfcount).reads().with(Flags::MAY_REPLICATE)
         .keys(&[KeySpec::rest(1, RECODES)])
         .doc("2.8.9", "key...", "Estimates how many distinct elements some HyperLogLogs have seen."),
-    Command::new("pfmerge", -2, pfmerge).stores().with(Flags::AMPLIFIES)
+    Command::new("pfmerge", -2, pfmerge).stores().grows_to(|_| Some(DENSE_BYTES))
         .keys(&[KeySpec::first(RECODES.union(KeyUse::INSERT)), KeySpec::rest(2, KeyUse::READS)])
         .doc("2.8.9", "destination [source...]", "Adds to one HyperLogLog all that others have seen."),
     Command::new("pfdebug", 3, pfdebug).stores().with(Flags::ADMIN).with(Flags::LONG_REPLY)

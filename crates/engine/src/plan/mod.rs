@@ -1,6 +1,7 @@
 //! Turns a connection's input into a batch of jobs, each on the shard that it needs.
 
 mod cluster;
+mod ending;
 mod oversized;
 mod rights;
 mod route;
@@ -85,6 +86,7 @@ struct Planner<'a, 'e> {
     uses_exception: bool,
     /// Whether a command in the batch finds keys by pattern, and so checks its user's rights itself.
     has_patterns: bool,
+    growth: ending::Growth,
     commands: usize,
     cost: usize,
 }
@@ -109,6 +111,7 @@ pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Conn
         is_screened: false,
         uses_exception: false,
         has_patterns: false,
+        growth: ending::Growth::default(),
         commands: 0,
         cost: 0,
     };
@@ -247,41 +250,21 @@ impl Planner<'_, '_> {
             self.enqueue(command, request, args);
             return Continue(());
         }
+        let is_special = flags.intersects(Flags::ENDS_BATCH | Flags::AMPLIFIES | Flags::FEEDS);
+        let is_last = is_special && self.must_be_last(command, request, args.clone())?;
         let flow = match command.route {
             Route::Keys if command.has_one_key => {
-                self.add_keyed(command, request, args.clone());
+                self.add_keyed(command, request, args);
                 Continue(())
             }
-            _ => self.route(command, request, args.clone()),
+            _ => self.route(command, request, args),
         };
         if !matches!(flow, Continue(()) | Break(Stop::Complete)) {
             return flow;
         }
         self.spend(memory);
         self.count(command);
-        let is_special = flags.intersects(Flags::ENDS_BATCH | Flags::AMPLIFIES | Flags::FEEDS);
-        let is_last = is_special && self.must_be_last(self.flags_of(command, request, args));
         if is_last { Break(Stop::Complete) } else { flow }
-    }
-
-    /// A command that can block need not end its batch if this request cannot.
-    #[inline]
-    fn flags_of(&self, command: &Command, request: &Request, args: Range<usize>) -> Flags {
-        let spans = &self.round.requests.spans[args];
-        let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
-        match command.flags.contains(Flags::BLOCKING) && !command.may_wait(&args) {
-            true => command.flags - Flags::ENDS_BATCH,
-            false => command.flags,
-        }
-    }
-
-    /// Shards run their parts side by side. If two could serve the same blocked client, the later
-    /// push might get there first.
-    fn must_be_last(&self, flags: Flags) -> bool {
-        flags.contains(Flags::ENDS_BATCH)
-            || (flags.contains(Flags::AMPLIFIES) && self.worker.limit.is_some())
-            || (flags.contains(Flags::FEEDS)
-                && self.worker.engine.server.spanning_waiters.load(Relaxed) > 0)
     }
 
     #[inline(always)]

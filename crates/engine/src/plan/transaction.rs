@@ -78,7 +78,7 @@ impl Planner<'_, '_> {
             Route::EveryShard(_) => true,
             _ => false,
         };
-        is_splittable && !self.must_be_last(command.flags)
+        is_splittable && !self.may_end_batch(command.flags)
     }
 
     /// A batch runs as if at one instant, so that is all the atomicity that these commands need.

@@ -215,6 +215,20 @@ fn a_delete_makes_room_for_the_next_write_of_its_pipeline() {
 }
 
 #[test]
+fn a_pipeline_of_small_requests_for_large_values_stops_at_the_limit() {
+    on_each_server("--maxmemory 8mb", |_, client| {
+        for write in ["SETBIT # 8000000 1", "SETRANGE # 1000000 x", "BITFIELD # SET i64 #125000 1"]
+        {
+            let replies = client.run_all((0..40).map(|n| write.replacen('#', &n.to_string(), 1)));
+            assert_eq!(replies[39], oom(), "{write}");
+            assert!(client.stat("used_memory") < 9 * MIB + SLACK, "{write}");
+            client.check("FLUSHALL", "+OK");
+            eventually("the memory is back", || client.stat("used_memory") < MIB);
+        }
+    });
+}
+
+#[test]
 fn a_write_that_cannot_fit_is_refused() {
     on_each_server("--maxmemory 8mb", |_, client| {
         client.check("SETRANGE k 100000000 x", OOM);

@@ -15,9 +15,10 @@ use crate::prelude::*;
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("getbit", 3, getbit).reads().fast().keys(READS)
         .doc("2.2.0", "key offset", "Reads one bit of a string."),
-    Command::new("setbit", 4, setbit).stores().with(Flags::AMPLIFIES).keys(READS_AND_UPDATES)
+    Command::new("setbit", 4, setbit).stores().grows_to(|args| Some(args.size(1) / 8))
+        .keys(READS_AND_UPDATES)
         .doc("2.2.0", "key offset bit", "Sets or clears one bit, padding the string with zeros."),
-    Command::new("bitfield", -2, bitfield).stores().with(Flags::AMPLIFIES)
+    Command::new("bitfield", -2, bitfield).stores().grows_to(furthest_write)
         .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES).varying(usage)])
         .doc("3.2.0",
             "key [GET encoding offset | SET encoding offset value \
@@ -50,6 +51,16 @@ fn setbit(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     reply.flag(old);
     Ok(())
+}
+
+/// In bytes, taking each field that is given by its index to be of the widest kind.
+fn furthest_write(args: &Args) -> Option<usize> {
+    let writes = (1..args.len()).filter(|index| matches!(&*args.word(*index), b"SET" | b"INCRBY"));
+    let byte_of = |index: usize| match args.get(index + 2)? {
+        [b'#', digits @ ..] => Some((parse_integer(digits)?.max(0) as usize).saturating_mul(8)),
+        _ => Some(args.size(index + 2) / 8),
+    };
+    writes.filter_map(byte_of).max().or(Some(0))
 }
 
 #[inline]

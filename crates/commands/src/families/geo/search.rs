@@ -22,6 +22,12 @@ const fn storing(name: &'static str, arity: i32, handler: Handler) -> Command {
     Command::new(name, arity, handler).stores().with(Flags::AMPLIFIES).with(Flags::LONG_REPLY)
 }
 
+/// For a form that stores only if one of its options says so.
+fn nothing_unless_stored(args: &Args) -> Option<usize> {
+    let is_store = |index| matches!(&*args.word(index), b"STORE" | b"STOREDIST");
+    (!(1..args.len()).any(is_store)).then_some(0)
+}
+
 type Find = fn(&Args) -> Option<usize>;
 
 const fn keys_of(form: Form, store: Find, store_distance: Find) -> [KeySpec; 3] {
@@ -50,6 +56,7 @@ pub(super) const COMMANDS: &[Command] = &[
              [ASC | DESC] [COUNT count [ANY]] [STOREDIST]",
             "Stores the members that GEOSEARCH would list, with their positions or distances."),
     storing("georadius", -6, |cx, args, reply| search(cx, args, reply, Radius))
+        .grows_to(nothing_unless_stored)
         .keys(&const { keys_of(
             Radius,
             |args| Radius.key_after(b"STORE", args),
@@ -61,6 +68,7 @@ pub(super) const COMMANDS: &[Command] = &[
              [COUNT count [ANY]] [ASC | DESC] [STORE key | STOREDIST key]",
             "The old form of GEOSEARCH and GEOSEARCHSTORE, for a circle round a point."),
     storing("georadiusbymember", -5, |cx, args, reply| search(cx, args, reply, RadiusByMember))
+        .grows_to(nothing_unless_stored)
         .keys(&const { keys_of(
             RadiusByMember,
             |args| RadiusByMember.key_after(b"STORE", args),

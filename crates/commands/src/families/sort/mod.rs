@@ -30,7 +30,8 @@ const fn row(name: &'static str) -> Command {
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    row("sort").stores().with(Flags::AMPLIFIES).keys(&[SOURCE, NAMED_BY_PATTERNS, DESTINATION])
+    row("sort").stores().grows_to(|args| find_destination(args).is_none().then_some(0))
+        .keys(&[SOURCE, NAMED_BY_PATTERNS, DESTINATION])
         .effect(restate::stored_value)
         .doc("1.0.0",
             "key [BY pattern] [LIMIT offset count] [GET pattern]... [ASC | DESC] [ALPHA] \

@@ -13,7 +13,7 @@ const COUNTER: &[KeySpec] = &[KeySpec::first(KeyUse::READS_AND_UPDATES)];
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("append", 3, append).stores().fast().keys(&[KeySpec::first(KeyUse::INSERTS)])
         .doc("2.0.0", "key value", "Adds bytes to the end of a string."),
-    Command::new("setrange", 4, setrange).stores().with(Flags::AMPLIFIES)
+    Command::new("setrange", 4, setrange).stores().grows_to(|args| Some(args.size(1)))
         .keys(&[KeySpec::first(KeyUse::UPDATES)])
         .doc("2.2.0", "key offset value", "Overwrites part of a string, padding it with zeros."),
     Command::new("incr", 2, |cx, args, reply| add(cx, args, reply, 1))
