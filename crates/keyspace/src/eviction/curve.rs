@@ -14,7 +14,7 @@ use crate::{Access, Db, Moment, Stats};
 /// The models' sizes, as multiples of today's.
 pub const FACTORS: [f64; SIZES] = [0.25, 0.5, 1.0, 2.0, 4.0];
 const TODAY: usize = 2;
-const MAX_SAMPLES: usize = 7000;
+const MAX_SAMPLES: usize = 4000;
 /// A model's eviction takes about as long as this many lookups in all of the models.
 const EVICTION_COST: u32 = 6;
 /// In lookups. More work than this makes the sample smaller.

@@ -1,7 +1,7 @@
 //! Picks events at random: all of them while they are few, and a few thousand a second at most.
 
 /// About how many it picks in a period.
-const QUOTA: u32 = 2048;
+const QUOTA: u32 = 1024;
 
 pub(super) struct Sampler {
     left: u32,
