@@ -44,8 +44,9 @@ impl Prefix {
         self.cut_to(end).trimmed()
     }
 
-    pub(super) fn parts(&self) -> usize {
-        usize::from(self.len > 0) + self.bytes().iter().filter(|byte| **byte == b':').count()
+    /// Itself and its ancestors, short of the empty one.
+    pub(super) fn lineage(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), |it| Some(it.parent())).take_while(|it| it.len > 0)
     }
 
     fn bytes(&self) -> &[u8] {

@@ -3,14 +3,14 @@
 
 use std::ops::{Index, IndexMut};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::prefix::{MAX_PARTS, Prefix};
 
 const MAX_ROWS: usize = 800;
 /// A row is light if it has less than this share of every measure.
 const LIGHT: f64 = 0.01;
-/// More light rows than this under one parent differ by an id, whatever that looks like.
+/// More light branches than this under one parent differ by an id, whatever that looks like.
 const CROWD: usize = 40;
 const MEASURES: usize = Measure::TtlsCleared as usize + 1;
 
@@ -88,22 +88,27 @@ impl Tallies {
         }
     }
 
-    /// The longest go first, since their parents may then be light rows in their turn.
+    /// Each light row goes to its nearest ancestor that has more than `crowd` light branches. What
+    /// that makes may be a light row in its turn.
     fn merge_light_rows(&mut self, crowd: usize) {
         let mut total = Tally::default();
         self.0.values().for_each(|tally| total.add(tally));
-        for parts in (1..=MAX_PARTS).rev() {
-            let is_light = |prefix: &Prefix, tally: &Tally| {
-                prefix.parts() == parts && tally.is_light_beside(&total)
-            };
-            let mut siblings = HashMap::<Prefix, usize>::default();
-            for (prefix, _) in self.0.iter().filter(|(prefix, tally)| is_light(prefix, tally)) {
-                *siblings.entry(prefix.parent()).or_default() += 1;
+        for _ in 0..MAX_PARTS {
+            let light = self.0.iter().filter(|(_, tally)| tally.is_light_beside(&total));
+            let mut branches = HashMap::<Prefix, usize>::default();
+            for branch in HashSet::from_iter(light.flat_map(|(prefix, _)| prefix.lineage())) {
+                *branches.entry(branch.parent()).or_default() += 1;
+            }
+            branches.retain(|_, count| *count > crowd);
+            if branches.is_empty() {
+                return;
             }
             // Draining the table leaves no tombstones, which would make it grow.
             for (prefix, tally) in Vec::from_iter(self.0.drain()) {
-                let moves = is_light(&prefix, &tally) && siblings[&prefix.parent()] > crowd;
-                self.0.entry(if moves { prefix.parent() } else { prefix }).or_default().add(&tally);
+                let mut ancestors = prefix.lineage().map(Prefix::parent);
+                let is_home =
+                    |it: &Prefix| branches.contains_key(it) && tally.is_light_beside(&total);
+                self.0.entry(ancestors.find(is_home).unwrap_or(prefix)).or_default().add(&tally);
             }
         }
     }
@@ -116,6 +121,19 @@ impl Tallies {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn names_that_differ_from_their_first_part_on_are_merged_too() {
+        let (mut tallies, mut random) = (Tallies::default(), fastrand::Rng::with_seed(1));
+        let mut word = || String::from_iter((0..7).map(|_| random.char('g'..='z')));
+        for _ in 0..300 {
+            let name = format!("{}:{}:1", word(), word());
+            tallies.of(Prefix::of(name.as_bytes()))[Measure::Hits] += 1.0;
+        }
+        tallies.condense();
+        let rows = tallies.iter().map(|(prefix, tally)| (prefix.to_string(), tally[Measure::Hits]));
+        assert_eq!(Vec::from_iter(rows), [("*".into(), 300.0)]);
+    }
 
     #[test]
     fn a_flood_of_names_is_merged_and_loses_neither_counts_nor_a_rare_prefix() {
