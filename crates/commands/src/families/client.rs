@@ -5,15 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use potsherd_resp::parse_integer;
 
+use super::rows::{ON_ALL_NODES, VARIES};
 use super::server::help;
 use super::tracking::redirection;
 use crate::error::quoted;
 use crate::prelude::*;
 use crate::state::Profile;
 use crate::{Client, Letter, Mail, ReplyMode, Table};
-
-const VARIES: &[&str] = &["nondeterministic_output"];
-const ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -29,11 +27,11 @@ pub(super) const COMMANDS: &[Command] = &[
             "(address | (ID id | TYPE type | USER username | ADDR address | LADDR address \
              | SKIPME (YES | NO) | MAXAGE seconds)...)",
             "Closes the connections that pass every filter."),
-    Command::new("client|setname", 3, setname).session().tips(ALL_NODES)
+    Command::new("client|setname", 3, setname).session().tips(ON_ALL_NODES)
         .doc("2.6.9", "name", "Names this connection."),
     Command::new("client|getname", 2, getname).session()
         .doc("2.6.9", "", "Gives this connection's name."),
-    Command::new("client|setinfo", 4, setinfo).session().tips(ALL_NODES)
+    Command::new("client|setinfo", 4, setinfo).session().tips(ON_ALL_NODES)
         .doc("7.2.0", "(LIB-NAME name | LIB-VER version)", "Records which library is connected."),
     Command::new("client|reply", 3, reply_mode).session()
         .doc("3.2.0", "(ON | OFF | SKIP)", "Turns replies on or off, or skips the next."),

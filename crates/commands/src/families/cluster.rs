@@ -4,16 +4,15 @@ use std::fmt::Write;
 
 use potsherd_store::{HashSlot, SLOTS, slot_of};
 
+use super::rows::VARIES;
 use super::server::help;
 use crate::cluster::{Node, Search};
 use crate::command::Handler;
 use crate::error::quoted;
 use crate::prelude::*;
 
-const UNSTABLE: &[&str] = &["nondeterministic_output"];
-
 const fn report(name: &'static str, handler: Handler) -> Command {
-    Command::new(name, 2, handler).anytime().tips(UNSTABLE)
+    Command::new(name, 2, handler).anytime().tips(VARIES)
 }
 
 const fn about_slot(name: &'static str, arity: i32, handler: Handler) -> Command {
@@ -55,18 +54,18 @@ pub(super) const COMMANDS: &[Command] = &[
     report("cluster|info", info).doc("3.0.0", "", "Sums up the cluster as this member sees it."),
     report("cluster|myid", myid).tips(&[]).doc("3.0.0", "", "Gives this member's id."),
     report("cluster|myshardid", myid).doc("7.2.0", "", "The same as MYID."),
-    Command::new("cluster|replicas", 3, replicas).anytime().with(Flags::ADMIN).tips(UNSTABLE)
+    Command::new("cluster|replicas", 3, replicas).anytime().with(Flags::ADMIN).tips(VARIES)
         .doc("5.0.0", "id", "Lists a member's replicas, of which there are none."),
     Command::new("cluster|keyslot", 3, keyslot).anytime()
         .doc("3.0.0", "name", "Gives the slot of a key."),
     about_slot("cluster|countkeysinslot", 3, countkeysinslot)
         .doc("3.0.0", "slot", "Counts this member's keys in a slot."),
-    about_slot("cluster|getkeysinslot", 4, getkeysinslot).with(Flags::ENDS_BATCH).tips(UNSTABLE)
+    about_slot("cluster|getkeysinslot", 4, getkeysinslot).with(Flags::ENDS_BATCH).tips(VARIES)
         .doc("3.0.0", "slot count", "Lists some of this member's keys in a slot."),
-    Command::new("cluster|slaves", 3, replicas).anytime().with(Flags::ADMIN).tips(UNSTABLE)
+    Command::new("cluster|slaves", 3, replicas).anytime().with(Flags::ADMIN).tips(VARIES)
         .doc("3.0.0", "id", "The old name of REPLICAS."),
     Command::new("cluster|count-failure-reports", 3, count_failure_reports)
-        .anytime().with(Flags::ADMIN).tips(UNSTABLE)
+        .anytime().with(Flags::ADMIN).tips(VARIES)
         .doc("3.0.0", "id", "Gives 0, since members do not watch one another."),
     report("cluster|links", links).doc("7.0.0", "", "Gives an empty list, since there is no bus."),
     reconfiguration("cluster|addslots", -3, "3.0.0", "slot..."),
@@ -81,7 +80,7 @@ pub(super) const COMMANDS: &[Command] = &[
     reconfiguration("cluster|failover", -2, "3.0.0", "[FORCE | TAKEOVER]"),
     reconfiguration("cluster|set-config-epoch", 3, "3.0.0", "epoch"),
     reconfiguration("cluster|saveconfig", 2, "3.0.0", ""),
-    reconfiguration("cluster|bumpepoch", 2, "3.0.0", "").tips(UNSTABLE),
+    reconfiguration("cluster|bumpepoch", 2, "3.0.0", "").tips(VARIES),
     Command::new("cluster|reset", -2, refuse)
         .with(Flags::ADMIN).with(Flags::NOSCRIPT).with(Flags::STALE)
         .doc("3.0.0", "[HARD | SOFT]", BY_SETTINGS),

@@ -3,21 +3,10 @@
 use potsherd_resp::{Protocol, parse_integer};
 use potsherd_store::{Element, Picks, Type};
 
-use super::keys::scan::parse_cursor;
+use super::cursors::{ScanOptions, parse_cursor};
 use crate::args::integer_in;
 use crate::glob;
 use crate::prelude::*;
-
-pub(super) const READS: &[KeySpec] = &[KeySpec::first(KeyUse::READS)];
-pub(super) const INSPECTS: &[KeySpec] = &[KeySpec::first(KeyUse::INSPECTS)];
-pub(super) const UPDATES: &[KeySpec] = &[KeySpec::first(KeyUse::UPDATES)];
-pub(super) const READS_AND_UPDATES: &[KeySpec] = &[KeySpec::first(KeyUse::READS_AND_UPDATES)];
-pub(super) const INSERTS: &[KeySpec] = &[KeySpec::first(KeyUse::INSERTS)];
-pub(super) const DELETES: &[KeySpec] = &[KeySpec::first(KeyUse::DELETES)];
-pub(super) const TAKES: &[KeySpec] = &[KeySpec::first(KeyUse::TAKES)];
-
-pub(super) const RANDOM: &[&str] = &["nondeterministic_output"];
-pub(super) const UNORDERED: &[&str] = &["nondeterministic_output_order"];
 
 const OUT_OF_RANGE: Error = Error::Plain("value is out of range");
 
@@ -42,6 +31,13 @@ pub(super) fn place_of<'a>(cx: &'a mut Context, key: Key<'a>, wanted: Type) -> R
 pub(super) fn count_from(text: &[u8], least: usize, complaint: &'static str) -> Result<usize> {
     let count = parse_integer(text).and_then(|count| usize::try_from(count).ok());
     count.filter(|count| *count >= least).ok_or(Error::Plain(complaint))
+}
+
+/// The count that may follow the key of LPOP or its like.
+#[inline]
+pub(super) fn pop_count(args: &Args) -> Result<Option<usize>> {
+    let count = |text| count_from(text, 0, "value is out of range, must be positive");
+    args.get(1).map(count).transpose()
 }
 
 /// A limit where zero stands for none.
@@ -121,9 +117,7 @@ pub(super) fn start_pair(reply: &mut Reply) {
 /// One call of SSCAN or its like.
 pub(super) struct Scan<'a> {
     cursor: u32,
-    pattern: Option<&'a [u8]>,
-    count: usize,
-    pub(super) with_values: bool,
+    pub(super) options: ScanOptions<'a>,
 }
 
 impl<'a> Scan<'a> {
@@ -135,23 +129,8 @@ impl<'a> Scan<'a> {
     ) -> Result<(Self, Option<Entry<'c>>)> {
         let cursor = parse_cursor(args.at(1))? as u32;
         let entry = of_type(cx.read(args.key(0)), wanted)?;
-        let mut scan = Self { cursor, pattern: None, count: 10, with_values: true };
-        let mut options = args.skip(if entry.is_some() { 2 } else { args.len() });
-        while let Some(word) = options.next_word() {
-            match &*word {
-                b"MATCH" => scan.pattern = Some(options.next_value()?),
-                b"COUNT" => match options.next_integer()? {
-                    positive @ 1.. => scan.count = positive as usize,
-                    _ => return Err(Error::Syntax),
-                },
-                b"NOVALUES" if wanted == Type::Hash => scan.with_values = false,
-                b"NOVALUES" => {
-                    return Err(Error::Plain("NOVALUES option can only be used in HSCAN"));
-                }
-                _ => return Err(Error::Syntax),
-            }
-        }
-        Ok((scan, entry))
+        let words = args.skip(if entry.is_some() { 2 } else { args.len() });
+        Ok((Self { cursor, options: ScanOptions::parse(words, Some(wanted))? }, entry))
     }
 
     /// Calls `step` with each cursor until the count is spent, and replies with the next cursor.
@@ -163,13 +142,13 @@ impl<'a> Scan<'a> {
         mut step: impl FnMut(u32, &mut Vec<T>) -> u32,
     ) -> Vec<T> {
         let (mut cursor, mut items) = (self.cursor, Vec::new());
-        for _ in 0..self.count {
+        for _ in 0..self.options.count {
             cursor = step(cursor, &mut items);
-            if cursor == 0 || items.len() >= self.count {
+            if cursor == 0 || items.len() >= self.options.count {
                 break;
             }
         }
-        if let Some(pattern) = self.pattern {
+        if let Some(pattern) = self.options.pattern {
             items.retain(|item| glob::matches(pattern, &member(item).text()));
         }
         reply.array(2);

@@ -3,6 +3,7 @@
 use potsherd_resp::{Protocol, parse_integer};
 
 use super::client::client_name;
+use super::rows::ON_ALL_PRIMARIES;
 use super::server::REDIS_VERSION;
 use crate::Session;
 use crate::acl::DEFAULT_USER;
@@ -16,7 +17,7 @@ const ALWAYS_RUNS: Flags = Flags::NEVER_QUEUED.union(Flags::WHILE_SUBSCRIBED);
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("ping", -1, ping).fast().with(Flags::WHILE_SUBSCRIBED)
-        .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+        .tips(ON_ALL_PRIMARIES)
         .doc("1.0.0", "[message]", "Replies PONG, or with the message."),
     Command::new("echo", 2, ping).anytime().fast()
         .doc("1.0.0", "message", "Replies with the message."),

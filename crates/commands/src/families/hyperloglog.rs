@@ -5,7 +5,7 @@ use std::fmt::Write;
 use potsherd_keyspace::Role;
 use potsherd_store::hyperloglog::{self, Corrupt, Mark, Registers, Run, Sketch};
 
-use super::collection::INSERTS;
+use super::rows::INSERTS;
 use super::strings::string;
 use crate::error::quoted;
 use crate::prelude::*;
@@ -103,8 +103,7 @@ fn count_one(cx: &mut Context, key: Key) -> Result<u64> {
     let count = sketch.count()?;
     // A replica's bytes are for its primary to change.
     if cx.role != Role::Replica {
-        let db = cx.db;
-        let mut place = cx.shard_of(key).place(db, key, false);
+        let mut place = cx.write_again(key);
         hyperloglog::cache_count(place.string_mut(), count);
         place.note_recoding();
     }

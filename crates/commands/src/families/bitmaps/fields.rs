@@ -7,7 +7,7 @@ use potsherd_settings::Settings;
 use potsherd_store::bits;
 
 use super::{extend, parse_offset};
-use crate::families::collection::{READS, READS_AND_UPDATES};
+use crate::families::rows::{READS, READS_AND_UPDATES};
 use crate::families::strings::bytes_or_empty;
 use crate::prelude::*;
 

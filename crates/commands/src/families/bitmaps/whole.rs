@@ -5,7 +5,7 @@ use std::ops::Range;
 use potsherd_store::Value;
 use potsherd_store::bits::{self, Operation};
 
-use crate::families::collection::READS;
+use crate::families::rows::READS;
 use crate::families::strings::{bytes_or_empty, string};
 use crate::prelude::*;
 

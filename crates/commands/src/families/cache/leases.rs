@@ -6,6 +6,7 @@ use ring::rand::{SystemRandom, generate};
 use super::SINCE;
 use crate::args::integer_in;
 use crate::deadline::TimeForm;
+use crate::families::rows::VARIES;
 use crate::families::strings::{reply_value, store_string, string};
 use crate::prelude::*;
 
@@ -15,7 +16,7 @@ const LONGEST_MS: i64 = 3_600_000;
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("cache|lease", -4, lease).writes().fast().blocks_if(|args| args.len() > 2)
         .acl(Categories::STRING).keys(&[KeySpec::at(2, KeyUse::READS_AND_UPDATES)])
-        .tips(&["nondeterministic_output"])
+        .tips(VARIES)
         .doc(SINCE, "key milliseconds [WAIT timeout]",
             "Reads a string, or lets one caller fill it while the others wait."),
     Command::new("cache|fill", -5, fill).stores().fast().effect(restate::string)

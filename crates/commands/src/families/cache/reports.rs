@@ -2,6 +2,7 @@
 
 use super::SINCE;
 use crate::args::integer_in;
+use crate::families::rows::REPORT;
 use crate::prelude::*;
 use crate::report::{self, Report};
 use potsherd_keyspace::Measure;
@@ -12,7 +13,7 @@ const fn row(name: &'static str, arity: i32, handler: crate::command::Handler) -
         .with(Flags::ALL_KEYS.union(Flags::LONG_REPLY).union(Flags::STALE))
         .acl(Categories::KEYSPACE)
         .route(Route::ALL_SHARDS)
-        .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
+        .tips(REPORT)
 }
 
 #[rustfmt::skip]

@@ -6,7 +6,7 @@ use super::grid::{Cell, FINEST, geohash};
 use super::point::Point;
 use super::{parse_unit, reply_distance};
 use crate::command::Handler;
-use crate::families::collection::{READS, UPDATES};
+use crate::families::rows::{READS, UPDATES};
 use crate::families::sorted_sets::{AddOptions, add_members, view};
 use crate::prelude::*;
 

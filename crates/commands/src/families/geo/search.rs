@@ -9,7 +9,7 @@ use super::query::Form::{self, Radius, RadiusByMember, Search, SearchStore};
 use super::query::Query;
 use super::reply_distance;
 use crate::command::Handler;
-use crate::families::collection::READS;
+use crate::families::rows::READS;
 use crate::families::sequence::sort_window;
 use crate::families::sorted_sets::{Built, view};
 use crate::prelude::*;

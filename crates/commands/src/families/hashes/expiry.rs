@@ -6,7 +6,7 @@ use super::options::{Condition, Options, field_deadline, field_list};
 use super::{effects, held, notify_deletion, read_hash, reply_value, write_hash};
 use crate::command::Handler;
 use crate::deadline::TimeForm::{self, Millis, Seconds, UnixMillis, UnixSeconds};
-use crate::families::collection::{RANDOM, READS, READS_AND_UPDATES, UPDATES};
+use crate::families::rows::{READS, READS_AND_UPDATES, UPDATES, VARIES};
 use crate::prelude::*;
 
 /// What is replied for each field.
@@ -40,9 +40,9 @@ pub(super) const COMMANDS: &[Command] = &[
     setter("hpexpireat", |cx, args, reply| expire(cx, args, reply, UnixMillis))
         .doc("7.4.0", "key unix-time-milliseconds [NX | XX | GT | LT] FIELDS numfields field...",
             "Makes fields expire at a Unix time in milliseconds."),
-    getter("httl", |cx, args, reply| tell(cx, args, reply, Seconds)).tips(RANDOM)
+    getter("httl", |cx, args, reply| tell(cx, args, reply, Seconds)).tips(VARIES)
         .doc("7.4.0", FIELDS, "Tells how many seconds each field has left."),
-    getter("hpttl", |cx, args, reply| tell(cx, args, reply, Millis)).tips(RANDOM)
+    getter("hpttl", |cx, args, reply| tell(cx, args, reply, Millis)).tips(VARIES)
         .doc("7.4.0", FIELDS, "Tells how many milliseconds each field has left."),
     getter("hexpiretime", |cx, args, reply| tell(cx, args, reply, UnixSeconds))
         .doc("7.4.0", FIELDS, "Gives each field's deadline as a Unix time in seconds."),

@@ -3,9 +3,8 @@
 use potsherd_store::{Element, Field, Type};
 
 use super::{read_hash, reply_value, view};
-use crate::families::collection::{
-    INSPECTS, RANDOM, READS, Sampling, Scan, UNORDERED, of_type, start_pair,
-};
+use crate::families::collection::{Sampling, Scan, of_type, start_pair};
+use crate::families::rows::{INSPECTS, READS, UNORDERED, VARIES};
 use crate::prelude::*;
 
 const fn listing(name: &'static str, handler: crate::command::Handler) -> Command {
@@ -31,10 +30,10 @@ pub(super) const COMMANDS: &[Command] = &[
     listing("hvals", |cx, args, reply| list(cx, args, reply, |field| field.value))
         .doc("2.0.0", "key", "Lists the values of a hash's fields."),
     Command::new("hrandfield", -2, hrandfield).reads().with(Flags::LONG_REPLY).keys(READS)
-        .tips(RANDOM)
+        .tips(VARIES)
         .doc("6.2.0", "key [count [WITHVALUES]]",
             "Picks fields at random; with a negative count they may repeat."),
-    Command::new("hscan", -3, hscan).reads().with(Flags::LONG_REPLY).keys(READS).tips(RANDOM)
+    Command::new("hscan", -3, hscan).reads().with(Flags::LONG_REPLY).keys(READS).tips(VARIES)
         .doc("2.8.0", "key cursor [MATCH pattern] [COUNT count] [NOVALUES]",
             "Lists some fields of a hash, and gives the cursor for the next call."),
 ];
@@ -107,7 +106,7 @@ fn hscan(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let (scan, entry) = Scan::open(cx, args, Type::Hash)?;
     let step = |cursor, fields: &mut Vec<_>| view(entry, now).scan(cursor, |f| fields.push(f));
     let fields = scan.run(reply, |field: &Field| field.name, step);
-    reply.array(fields.len() * (1 + usize::from(scan.with_values)));
-    fields.into_iter().for_each(|field| reply_field(reply, field, scan.with_values));
+    reply.array(fields.len() * (1 + usize::from(scan.options.with_values)));
+    fields.into_iter().for_each(|field| reply_field(reply, field, scan.options.with_values));
     Ok(())
 }

@@ -4,7 +4,7 @@ use potsherd_store::{Element, Lifetime};
 
 use super::options::{Options, field_list};
 use super::{effects, held, notify_deletion, reply_value, write_hash};
-use crate::families::collection::{DELETES, INSERTS, READS_AND_UPDATES, TAKES, UPDATES};
+use crate::families::rows::{DELETES, INSERTS, READS_AND_UPDATES, TAKES, UPDATES};
 use crate::long_double::LongDouble;
 use crate::prelude::*;
 

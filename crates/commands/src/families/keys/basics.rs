@@ -1,6 +1,7 @@
 //! Removing, testing, renaming and copying keys.
 
 use super::object::type_name;
+use crate::families::rows::{INSPECTS, READS_AND_UPDATES};
 use crate::prelude::*;
 
 const ALL_REMOVED: &[KeySpec] = &[KeySpec::rest(1, KeyUse::REMOVES)];
@@ -17,7 +18,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("1.0.0", "key...", "Counts how many of the keys exist."),
     Command::new("touch", -2, touch).reads().fast().keys(ALL_INSPECTED).route(COUNTS)
         .doc("3.2.1", "key...", "Marks keys as just used, and counts those that exist."),
-    Command::new("type", 2, type_of).reads().fast().keys(&[KeySpec::first(KeyUse::INSPECTS)])
+    Command::new("type", 2, type_of).reads().fast().keys(INSPECTS)
         .doc("1.0.0", "key", "Names the type of a key's value."),
     Command::new("rename", 3, rename).writes()
         .keys(&[KeySpec::first(KeyUse::TAKES), KeySpec::at(2, KeyUse::OVERWRITES)])
@@ -30,7 +31,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("6.2.0", "source destination [DB index] [REPLACE]",
             "Copies a value and its deadline to another key."),
     Command::new("move", 3, move_to_db).writes().fast()
-        .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES)])
+        .keys(READS_AND_UPDATES)
         .doc("1.0.0", "key index", "Moves a key to another database, unless it is in use there."),
 ];
 

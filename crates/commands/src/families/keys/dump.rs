@@ -3,20 +3,20 @@
 use potsherd_keyspace::{Label, Parcel};
 use potsherd_rdb::{self as rdb, Payload, Usage};
 
+use crate::families::rows::{OVERWRITES, READS, VARIES};
 use crate::prelude::*;
 
 const RESTORE: &str = "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]";
 
 const fn restorer(name: &'static str) -> Command {
-    const KEY: &[KeySpec] = &[KeySpec::first(KeyUse::OVERWRITES)];
-    let row = Command::new(name, -4, restore).stores().with(Flags::AMPLIFIES).keys(KEY);
+    let row = Command::new(name, -4, restore).stores().with(Flags::AMPLIFIES).keys(OVERWRITES);
     row.effect(restate::value).acl(Categories::DANGEROUS)
 }
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("dump", 2, dump).reads().with(Flags::LONG_REPLY)
-        .keys(&[KeySpec::first(KeyUse::READS)]).tips(&["nondeterministic_output"])
+        .keys(READS).tips(VARIES)
         .doc("2.6.0", "key", "Gives a key's value in the form that RESTORE takes."),
     restorer("restore").doc("2.6.0", RESTORE, "Makes a key from what DUMP gave."),
     restorer("restore-asking").with(Flags::ASKING)

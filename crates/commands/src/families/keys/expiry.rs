@@ -2,11 +2,8 @@
 
 use crate::deadline::TimeForm::{self, Millis, Seconds, UnixMillis, UnixSeconds};
 use crate::error::quoted;
+use crate::families::rows::{READS, UPDATES, VARIES};
 use crate::prelude::*;
-
-const UPDATES: &[KeySpec] = &[KeySpec::first(KeyUse::UPDATES)];
-const READS: &[KeySpec] = &[KeySpec::first(KeyUse::READS)];
-const VARIES: &[&str] = &["nondeterministic_output"];
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[

@@ -6,6 +6,7 @@ use std::time::Duration;
 use potsherd_settings::Endpoint;
 
 use crate::args::integer_in;
+use crate::families::rows::VARIES;
 use crate::migration::{Migration, Requests, Target};
 use crate::prelude::*;
 
@@ -17,7 +18,7 @@ const DEFAULT_TIMEOUT_MS: u64 = 1000;
 pub(super) const COMMANDS: &[Command] = &[
     // Its effect is that of the DEL that it calls.
     Command::new("migrate", -6, migrate).writes().with(Flags::ENDS_BATCH).effect(|_, _| {})
-        .with(Flags::MOVABLEKEYS).acl(Categories::DANGEROUS).tips(&["nondeterministic_output"])
+        .with(Flags::MOVABLEKEYS).acl(Categories::DANGEROUS).tips(VARIES)
         .keys(&[
             KeySpec::at(3, KeyUse::TAKES).found_by(sole_key),
             KeySpec::trailing("KEYS", KeyUse::TAKES, listed_keys),

@@ -5,7 +5,7 @@ mod dump;
 mod expiry;
 pub(super) mod migrate;
 pub(super) mod object;
-pub(super) mod scan;
+mod scan;
 
 use crate::prelude::*;
 

@@ -2,6 +2,7 @@
 
 use potsherd_resp::parse_integer;
 
+use crate::families::rows::VARIES;
 use crate::families::server::help;
 use crate::prelude::*;
 
@@ -10,7 +11,7 @@ const EMBEDDED: usize = 44;
 
 const fn row(name: &'static str, handler: crate::command::Handler) -> Command {
     const KEY: &[KeySpec] = &[KeySpec::at(2, KeyUse::INSPECTS)];
-    Command::new(name, 3, handler).reads().keys(KEY).tips(&["nondeterministic_output"])
+    Command::new(name, 3, handler).reads().keys(KEY).tips(VARIES)
 }
 
 #[rustfmt::skip]

@@ -3,13 +3,15 @@
 use potsherd_keyspace::{Role, Shard};
 
 use super::object::type_name;
+use crate::families::cursors::{ScanOptions, parse_cursor};
+use crate::families::rows::UNORDERED;
 use crate::prelude::*;
 use crate::{OwnedArgs, glob};
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("keys", 2, keys).reads().with(Flags::LONG_REPLY).acl(Categories::DANGEROUS)
-        .route(Route::EveryShard(Join::Concatenate)).tips(&["nondeterministic_output_order"])
+        .route(Route::EveryShard(Join::Concatenate)).tips(UNORDERED)
         .doc("1.0.0", "pattern", "Lists every key that matches a pattern."),
     Command::new("scan", -2, scan).reads().with(Flags::LONG_REPLY).route(Route::Chosen(scan_reach))
         .tips(&["nondeterministic_output", "request_policy:special", "response_policy:special"])
@@ -41,11 +43,6 @@ fn keys(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-pub(crate) fn parse_cursor(text: &[u8]) -> Result<u64> {
-    let cursor = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
-    cursor.ok_or(Error::Plain("invalid cursor"))
-}
-
 /// A cursor is a shard's index above a position in that shard's table. The first call has every
 /// shard in hand, so that it sees all of a small keyspace. Later calls disturb only one.
 fn scan_reach(args: &Args) -> Reach {
@@ -58,19 +55,8 @@ fn scan_reach(args: &Args) -> Reach {
 
 fn scan(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let mut cursor = parse_cursor(args.at(0))?;
-    let (mut options, mut pattern, mut wanted_type, mut count) = (args.skip(1), None, None, 10);
-    while let Some(word) = options.next_word() {
-        match &*word {
-            b"MATCH" => pattern = Some(options.next_value()?),
-            b"TYPE" => wanted_type = Some(options.next_value()?),
-            b"COUNT" => match options.next_integer()? {
-                positive @ 1.. => count = positive as usize,
-                _ => return Err(Error::Syntax),
-            },
-            b"NOVALUES" => return Err(Error::Plain("NOVALUES option can only be used in HSCAN")),
-            _ => return Err(Error::Syntax),
-        }
-    }
+    let ScanOptions { pattern, wanted_type, mut count, .. } =
+        ScanOptions::parse(args.skip(1), None)?;
     let is_wanted = |entry: &Entry| {
         pattern.is_none_or(|pattern| glob::matches(pattern, entry.name()))
             && wanted_type.is_none_or(|name| name.eq_ignore_ascii_case(type_name(entry).as_bytes()))

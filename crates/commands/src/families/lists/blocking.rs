@@ -3,22 +3,17 @@
 use potsherd_store::End::{self, Back, Front};
 use potsherd_store::Type;
 
-use super::ends::{MOVES, SIDES, move_element, parse_ends, take_from_first};
-use crate::families::sequence::{MultiPop, TAKES_BEFORE_TIMEOUT, keys_and_deadline};
+use super::ends::{MOVES, POPS, move_element, parse_ends};
+use crate::families::sequence::{blocking_multi_pop_row, blocking_pop_row};
 use crate::prelude::*;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("blpop", -3, |cx, args, reply| pop(cx, args, reply, Front))
-        .writes().with(Flags::BLOCKING).keys(TAKES_BEFORE_TIMEOUT)
-        .effect(restate::served_pop)
+    blocking_pop_row("blpop", |cx, args, reply| POPS.blocking_pop(cx, args, reply, Front))
         .doc("2.0.0", "key... timeout", "Takes the head of the first list that has one, or waits."),
-    Command::new("brpop", -3, |cx, args, reply| pop(cx, args, reply, Back))
-        .writes().with(Flags::BLOCKING).keys(TAKES_BEFORE_TIMEOUT)
-        .effect(restate::served_pop)
+    blocking_pop_row("brpop", |cx, args, reply| POPS.blocking_pop(cx, args, reply, Back))
         .doc("2.0.0", "key... timeout", "Takes the tail of the first list that has one, or waits."),
-    Command::new("blmpop", -5, blmpop).writes().with(Flags::BLOCKING).with(Flags::LONG_REPLY)
-        .keys(&[KeySpec::counted(2, 1, KeyUse::TAKES)]).effect(restate::multi_pop)
+    blocking_multi_pop_row("blmpop", |cx, args, reply| POPS.blocking_multi_pop(cx, args, reply))
         .doc("7.0.0", "timeout numkeys key... (LEFT | RIGHT) [COUNT count]",
             "Does LMPOP, waiting until a list has elements."),
     Command::new("blmove", 6, |cx, args, reply| move_or_wait(cx, args, reply, parse_ends(args)?))
@@ -30,23 +25,6 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("2.2.0", "source destination timeout",
             "Does RPOPLPUSH, waiting until the source has an element."),
 ];
-
-fn pop(cx: &mut Context, args: &Args, reply: &mut Reply, end: End) -> Result {
-    let (keys, deadline) = keys_and_deadline(cx, args)?;
-    if !take_from_first(cx, keys, end, None, reply)? {
-        cx.wait_for(keys, Type::List, deadline);
-    }
-    Ok(())
-}
-
-fn blmpop(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let MultiPop { keys, end, count } = MultiPop::parse(&args.skip(1), SIDES)?;
-    let deadline = cx.parse_timeout(args.at(0))?;
-    if !take_from_first(cx, keys, end, Some(count), reply)? {
-        cx.wait_for(keys, Type::List, deadline);
-    }
-    Ok(())
-}
 
 fn move_or_wait(cx: &mut Context, args: &Args, reply: &mut Reply, ends: (End, End)) -> Result {
     let deadline = cx.parse_timeout(args.at(args.len() - 1))?;

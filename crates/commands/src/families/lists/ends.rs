@@ -4,11 +4,12 @@ use potsherd_store::End::{self, Back, Front};
 use potsherd_store::{Element, Type};
 
 use super::view;
-use crate::families::collection::{INSERTS, TAKES, place_of};
-use crate::families::sequence::{EndNames, MultiPop, parse_end, pop_count, serve_first};
+use crate::families::collection::{place_of, pop_count};
+use crate::families::rows::INSERTS;
+use crate::families::sequence::{Pops, multi_pop_row, parse_end, pop_row};
 use crate::prelude::*;
 
-pub(super) const SIDES: EndNames = [b"LEFT", b"RIGHT"];
+pub(super) const POPS: Pops = Pops { wanted: Type::List, ends: [b"LEFT", b"RIGHT"], serve };
 pub(super) const MOVES: &[KeySpec] =
     &[KeySpec::first(KeyUse::TAKES), KeySpec::at(2, KeyUse::INSERTS)];
 
@@ -26,14 +27,11 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("rpushx", -3, |cx, args, reply| push(cx, args, reply, Back, false))
         .stores().fast().keys(INSERTS)
         .doc("2.2.0", "key element...", "Does RPUSH, unless the list is missing."),
-    Command::new("lpop", -2, |cx, args, reply| pop(cx, args, reply, Front))
-        .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
+    pop_row("lpop", |cx, args, reply| pop(cx, args, reply, Front))
         .doc("1.0.0", "key [count]", "Takes elements from the head of a list."),
-    Command::new("rpop", -2, |cx, args, reply| pop(cx, args, reply, Back))
-        .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
+    pop_row("rpop", |cx, args, reply| pop(cx, args, reply, Back))
         .doc("1.0.0", "key [count]", "Takes elements from the tail of a list."),
-    Command::new("lmpop", -4, lmpop).writes().with(Flags::LONG_REPLY)
-        .keys(&[KeySpec::counted(1, 1, KeyUse::TAKES)]).effect(restate::multi_pop)
+    multi_pop_row("lmpop", |cx, args, reply| POPS.multi_pop(cx, args, reply))
         .doc("7.0.0", "numkeys key... (LEFT | RIGHT) [COUNT count]",
             "Takes elements from the first of several lists that has any."),
     Command::new("lmove", 5, lmove).stores().keys(MOVES)
@@ -101,32 +99,14 @@ fn pop_event(end: End) -> &'static str {
     if end == Front { "lpop" } else { "rpop" }
 }
 
-/// Replies with the first of `keys` that exists and what is taken from it, or else with null.
-pub(super) fn take_from_first(
-    cx: &mut Context,
-    keys: Args,
-    end: End,
-    count: Option<usize>,
-    reply: &mut Reply,
-) -> Result<bool> {
-    let is_served = serve_first(cx, keys, Type::List, |name, place| {
-        reply.array(2);
-        reply.bulk(name);
-        take(place, end, count, reply);
-    })?;
-    if !is_served {
-        reply.null_array();
-    }
-    Ok(is_served)
-}
-
-fn lmpop(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let MultiPop { keys, end, count } = MultiPop::parse(args, SIDES)?;
-    take_from_first(cx, keys, end, Some(count), reply).map(drop)
+fn serve(name: &[u8], place: &mut Place, end: End, count: Option<usize>, reply: &mut Reply) {
+    reply.array(2);
+    reply.bulk(name);
+    take(place, end, count, reply);
 }
 
 pub(super) fn parse_ends(args: &Args) -> Result<(End, End)> {
-    Ok((parse_end(args, 2, SIDES)?, parse_end(args, 3, SIDES)?))
+    Ok((parse_end(args, 2, POPS.ends)?, parse_end(args, 3, POPS.ends)?))
 }
 
 fn lmove(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {

@@ -5,9 +5,8 @@ use potsherd_store::{Element, Type};
 
 use super::view;
 use crate::args::integer_in;
-use crate::families::collection::{
-    DELETES, INSERTS, INSPECTS, READS, UPDATES, count_from, place_of, unless_zero,
-};
+use crate::families::collection::{count_from, place_of, unless_zero};
+use crate::families::rows::{DELETES, INSERTS, INSPECTS, READS, UPDATES};
 use crate::families::sequence::{index_range, parse_end};
 use crate::prelude::*;
 

@@ -1,26 +1,24 @@
 //! The scripts that the server knows, and each thread's index of those that it has used.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use foldhash::HashMap;
 use potsherd_script::{Digest, Script, digest_of};
 
+use super::generation::{Generation, Stamped};
 use super::route::is_confined;
 use crate::error::Result;
+use crate::state::lock;
 use crate::{Counter, Counters};
 
 /// How many scripts that came with EVAL are kept.
 const MAX_EVICTABLE: usize = 500;
 
-/// No two caches in a process ever have the same generation.
-static GENERATIONS: AtomicU64 = AtomicU64::new(1);
-
 thread_local! {
-    static INDEX: RefCell<Index> = RefCell::default();
+    static INDEX: Stamped<Index> = Stamped::default();
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +44,6 @@ impl Cached {
 
 #[derive(Default)]
 struct Index {
-    generation: u64,
     by_digest: HashMap<Digest, Rc<Cached>>,
     /// Hashing a body for this is much quicker than taking its SHA-1.
     by_body: HashMap<Box<[u8]>, Rc<Cached>>,
@@ -63,15 +60,14 @@ struct Entries {
 pub(crate) struct ScriptCache {
     entries: Mutex<Entries>,
     /// Changes when a script is removed, which voids the threads' indexes.
-    generation: AtomicU64,
+    generation: Generation,
     /// Advances with each new script. Only then does the order of use matter.
     clock: AtomicU64,
 }
 
 impl ScriptCache {
     pub(crate) fn new() -> Self {
-        let generation = GENERATIONS.fetch_add(1, Relaxed).into();
-        Self { entries: Mutex::default(), generation, clock: 0.into() }
+        Self { entries: Mutex::default(), generation: Generation::new(), clock: 0.into() }
     }
 
     /// How many scripts there are, and the bytes of their bodies.
@@ -85,7 +81,7 @@ impl ScriptCache {
     pub(super) fn find(&self, digest: &[u8]) -> Option<Rc<Cached>> {
         let mut digest = Digest::try_from(digest).ok()?;
         digest.make_ascii_lowercase();
-        self.with_index(|index| {
+        self.generation.with(&INDEX, |index| {
             if let Some(cached) = index.by_digest.get(&digest) {
                 return Some(cached.clone());
             }
@@ -97,7 +93,7 @@ impl ScriptCache {
 
     #[inline]
     pub(super) fn find_body(&self, body: &[u8]) -> Option<Rc<Cached>> {
-        self.with_index(|index| {
+        self.generation.with(&INDEX, |index| {
             if let Some(cached) = index.by_body.get(body) {
                 return Some(cached.clone());
             }
@@ -136,7 +132,7 @@ impl ScriptCache {
     pub(super) fn flush(&self) {
         let mut entries = self.entries();
         *entries = Entries::default();
-        self.void_indexes();
+        self.generation.advance();
     }
 
     #[cold]
@@ -168,25 +164,10 @@ impl ScriptCache {
         let script = &entries.evictable.remove(oldest).script;
         entries.all.remove(script.digest());
         entries.bytes -= script.body().len();
-        self.void_indexes();
-    }
-
-    fn void_indexes(&self) {
-        self.generation.store(GENERATIONS.fetch_add(1, Relaxed), Release);
-    }
-
-    #[inline]
-    fn with_index<T>(&self, work: impl FnOnce(&mut Index) -> T) -> T {
-        let generation = self.generation.load(Acquire);
-        INDEX.with_borrow_mut(|index| {
-            if index.generation != generation {
-                *index = Index { generation, ..Index::default() };
-            }
-            work(index)
-        })
+        self.generation.advance();
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.entries.lock().expect("a panic ends the process")
+        lock(&self.entries)
     }
 }

@@ -1,10 +1,7 @@
 //! The server's libraries of functions. They change only with every shard in hand.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -12,6 +9,7 @@ use foldhash::HashMap;
 use potsherd_script::{Function, Library};
 use potsherd_settings::Settings;
 
+use super::generation::{Generation, Stamped};
 use super::route::is_confined;
 use crate::prelude::*;
 use crate::state::lock;
@@ -21,18 +19,9 @@ pub(super) const PATIENCE: Duration = Duration::from_millis(500);
 /// The same for one from a primary or a snapshot, which has loaded before, maybe on a faster machine.
 pub(super) const LONG_PATIENCE: Duration = Duration::from_secs(30);
 
-/// No two catalogs in a process ever have the same generation.
-static GENERATIONS: AtomicU64 = AtomicU64::new(1);
-
 thread_local! {
-    static INDEX: RefCell<Index> = RefCell::default();
-}
-
-/// The functions that a thread has called. An `Rc` counts them, so a call writes to nothing shared.
-#[derive(Default)]
-struct Index {
-    generation: u64,
-    by_name: HashMap<Box<[u8]>, Rc<Listed>>,
+    /// The functions that a thread has called. An `Rc` counts them, so a call writes to nothing shared.
+    static INDEX: Stamped<HashMap<Box<[u8]>, Rc<Listed>>> = Stamped::default();
 }
 
 #[derive(Clone)]
@@ -111,7 +100,7 @@ impl Contents {
 pub struct Catalog {
     contents: Mutex<Contents>,
     /// Changes with the contents, which voids the threads' indexes.
-    generation: AtomicU64,
+    generation: Generation,
 }
 
 /// A snapshot's libraries, ready to take the place of the server's.
@@ -137,7 +126,7 @@ pub(super) fn load_all(
 
 impl Catalog {
     pub(crate) fn new() -> Self {
-        Self { contents: Mutex::default(), generation: GENERATIONS.fetch_add(1, Relaxed).into() }
+        Self { contents: Mutex::default(), generation: Generation::new() }
     }
 
     pub fn sources(&self) -> Vec<Arc<[u8]>> {
@@ -161,22 +150,22 @@ impl Catalog {
 
     /// Lets go of what this thread holds of libraries that have gone. Each core calls it regularly.
     pub fn tidy(&self) {
-        self.with_index(|_| ());
+        self.generation.with(&INDEX, |_| ());
         potsherd_script::forget_dropped_libraries();
     }
 
     /// `name` may be in any letter case.
     #[inline]
     pub(super) fn find(&self, name: &[u8]) -> Option<Rc<Listed>> {
-        self.with_index(|index| {
-            if let Some(listed) = index.by_name.get(name) {
+        self.generation.with(&INDEX, |index| {
+            if let Some(listed) = index.get(name) {
                 return Some(listed.clone());
             }
             let lowered = name.to_ascii_lowercase();
             let listed = Rc::new(self.contents().functions.get(&*lowered)?.clone());
             // Keeping every spelling would let a client fill the index.
             if name == lowered || name == listed.function.name.as_bytes() {
-                index.by_name.insert(name.into(), listed.clone());
+                index.insert(name.into(), listed.clone());
             }
             Some(listed)
         })
@@ -185,22 +174,11 @@ impl Catalog {
     pub(super) fn change<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> T {
         let mut contents = self.contents();
         let outcome = change(&mut contents);
-        self.generation.store(GENERATIONS.fetch_add(1, Relaxed), Release);
+        self.generation.advance();
         outcome
     }
 
     pub(super) fn contents(&self) -> MutexGuard<'_, Contents> {
         lock(&self.contents)
-    }
-
-    #[inline]
-    fn with_index<T>(&self, work: impl FnOnce(&mut Index) -> T) -> T {
-        let generation = self.generation.load(Acquire);
-        INDEX.with_borrow_mut(|index| {
-            if index.generation != generation {
-                *index = Index { generation, ..Index::default() };
-            }
-            work(index)
-        })
     }
 }

@@ -9,6 +9,7 @@ use super::{EVAL, Program, READ, Source, WRITTEN, run, split_inputs, subcommand}
 use crate::command::Handler;
 use crate::error::quoted;
 use crate::families::Page;
+use crate::families::rows::{ON_ALL_PRIMARIES, ON_ANY_PRIMARY, REPORT, UNORDERED};
 use crate::families::server::{check_flush_mode, help};
 use crate::glob;
 use crate::prelude::*;
@@ -25,7 +26,7 @@ const fn changer(name: &'static str, arity: i32, handler: Handler) -> Command {
         .writes()
         .with(Flags::ENDS_BATCH)
         .route(Route::ALL_SHARDS)
-        .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+        .tips(ON_ALL_PRIMARIES)
 }
 
 /// With any shard in hand, it cannot fall amid another client's transaction.
@@ -48,13 +49,13 @@ pub(in crate::families) const COMMANDS: &[Command] = &[
         .doc("7.0.0", "payload [FLUSH | APPEND | REPLACE]", "Adds what FUNCTION DUMP gave."),
     reader("function|dump", 2, dump)
         .doc("7.0.0", "", "Gives every library, in the form that FUNCTION RESTORE takes."),
-    reader("function|list", -2, list).tips(&["nondeterministic_output_order"])
+    reader("function|list", -2, list).tips(UNORDERED)
         .doc("7.0.0", "[LIBRARYNAME pattern] [WITHCODE]", "Lists libraries and their functions."),
     subcommand("function|stats", 2, stats).with(Flags::ALLOW_BUSY)
-        .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
+        .tips(REPORT)
         .doc("7.0.0", "", "Counts the functions, and shows one that has been running for long."),
     subcommand("function|kill", 2, kill).with(Flags::ALLOW_BUSY)
-        .tips(&["request_policy:all_shards", "response_policy:one_succeeded"])
+        .tips(ON_ANY_PRIMARY)
         .doc("7.0.0", "", "Stops the long functions that have not written."),
     help("function|help"),
 ];

@@ -9,6 +9,7 @@ use potsherd_keyspace::Shard;
 
 use crate::Context;
 use crate::error::{Error, Result};
+use crate::state::lock;
 
 /// A script writes or is killed, whichever comes first, and never both.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,7 +129,7 @@ impl LongRuns {
     }
 
     fn runs(&self) -> MutexGuard<'_, Vec<Arc<LongRun>>> {
-        self.runs.lock().expect("a panic ends the process")
+        lock(&self.runs)
     }
 }
 

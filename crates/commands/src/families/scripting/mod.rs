@@ -4,6 +4,7 @@ mod cache;
 mod calls;
 mod catalog;
 pub(super) mod functions;
+mod generation;
 mod long_runs;
 mod route;
 mod slots;
@@ -21,11 +22,11 @@ use self::cache::{Cached, Retention};
 use self::calls::Calls;
 use self::long_runs::Runner;
 use self::slots::SlotRule;
+use super::rows::{ON_ALL_NODES, ON_ANY_PRIMARY};
 use super::server::{check_flush_mode, help};
 use crate::Server;
 use crate::prelude::*;
 
-const EVERY_NODE: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
 const EVAL: Flags =
     Flags::NOSCRIPT.union(Flags::STALE).union(Flags::SKIP_MONITOR).union(Flags::NO_MANDATORY_KEYS);
 const WRITTEN: &[KeySpec] = &[KeySpec::counted(2, 1, KeyUse::READS_AND_UPDATES)];
@@ -52,15 +53,15 @@ pub(super) const COMMANDS: &[Command] = &[
     evaluator("evalsha_ro", Source::Digest).reads().keys(READ)
         .doc("7.0.0", WITH_DIGEST, "Runs a cached script that may not write."),
     Command::parent("script").doc("2.6.0", "", "Manages scripts."),
-    subcommand("script|load", 3, load).with(Flags::STALE).tips(EVERY_NODE)
+    subcommand("script|load", 3, load).with(Flags::STALE).tips(ON_ALL_NODES)
         .doc("2.6.0", "script", "Caches a script until the next flush, and gives its SHA-1."),
     subcommand("script|exists", -3, exists)
         .tips(&["request_policy:all_shards", "response_policy:agg_logical_and"])
         .doc("2.6.0", "sha1...", "Says which of the scripts are cached."),
-    subcommand("script|flush", -2, flush).tips(EVERY_NODE)
+    subcommand("script|flush", -2, flush).tips(ON_ALL_NODES)
         .doc("2.6.0", "[ASYNC | SYNC]", "Empties the script cache."),
     subcommand("script|kill", 2, kill).with(Flags::ALLOW_BUSY)
-        .tips(&["request_policy:all_shards", "response_policy:one_succeeded"])
+        .tips(ON_ANY_PRIMARY)
         .doc("2.6.0", "", "Stops the long scripts that have not written."),
     subcommand("script|debug", 3, debug)
         .doc("3.2.0", "(YES | SYNC | NO)", "Takes only NO, since there is no Lua debugger."),

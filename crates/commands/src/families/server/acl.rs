@@ -7,9 +7,8 @@ use crate::Table;
 use crate::acl::{DEFAULT_USER, Selector, hexadecimal};
 use crate::command::Handler;
 use crate::error::quoted;
+use crate::families::rows::ON_ALL_NODES;
 use crate::prelude::*;
-
-const ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
 
 const fn admin(name: &'static str, arity: i32, handler: Handler) -> Command {
     Command::new(name, arity, handler).session().with(Flags::ADMIN)
@@ -18,11 +17,11 @@ const fn admin(name: &'static str, arity: i32, handler: Handler) -> Command {
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::parent("acl").doc("6.0.0", "", "Manages users and their rights."),
-    admin("acl|setuser", -3, setuser).tips(ALL_NODES)
+    admin("acl|setuser", -3, setuser).tips(ON_ALL_NODES)
         .doc("6.0.0", "username [rule...]", "Makes or changes a user, by all of the rules or none."),
     admin("acl|getuser", 3, getuser)
         .doc("6.0.0", "username", "Describes a user."),
-    admin("acl|deluser", -3, deluser).tips(ALL_NODES)
+    admin("acl|deluser", -3, deluser).tips(ON_ALL_NODES)
         .doc("6.0.0", "username...", "Removes users, and closes their connections."),
     admin("acl|list", 2, list)
         .doc("6.0.0", "", "Gives the rules that would make each user."),
@@ -34,7 +33,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("6.0.0", "[count | RESET]", "Lists the latest refusals, or forgets them."),
     admin("acl|load", 2, load)
         .doc("6.0.0", "", "Replaces the users with those of the ACL file."),
-    admin("acl|save", 2, save).tips(ALL_NODES)
+    admin("acl|save", 2, save).tips(ON_ALL_NODES)
         .doc("6.0.0", "", "Writes the users to the ACL file."),
     Command::new("acl|whoami", 2, whoami).session()
         .doc("6.0.0", "", "Names this connection's user."),

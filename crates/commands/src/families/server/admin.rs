@@ -1,5 +1,6 @@
 //! Whole databases, and the clock.
 
+use crate::families::rows::VARIES;
 use crate::prelude::*;
 
 const DESTRUCTIVE: Categories = Categories::KEYSPACE.union(Categories::DANGEROUS);
@@ -16,7 +17,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("1.0.0", "[ASYNC | SYNC]", "Empties every database."),
     Command::new("swapdb", 3, swapdb).writes().fast().acl(DESTRUCTIVE).route(Route::ALL_SHARDS)
         .doc("4.0.0", "index1 index2", "Exchanges the contents of two databases."),
-    Command::new("time", 1, time).anytime().fast().tips(&["nondeterministic_output"])
+    Command::new("time", 1, time).anytime().fast().tips(VARIES)
         .doc("2.6.0", "", "Gives the Unix time, as seconds and microseconds."),
 ];
 

@@ -3,6 +3,7 @@
 use potsherd_settings::{ChangeError, Settings};
 
 use super::help;
+use crate::families::rows::ON_ALL_NODES;
 use crate::glob;
 use crate::prelude::*;
 
@@ -10,19 +11,17 @@ const fn row(name: &'static str, arity: i32, handler: crate::command::Handler) -
     Command::new(name, arity, handler).session().with(Flags::ADMIN)
 }
 
-const ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
-
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::parent("config").doc("2.0.0", "", "Reads and changes settings."),
     row("config|get", -3, get)
         .doc("2.0.0", "pattern...", "Lists the settings whose names match, with their values."),
-    row("config|set", -4, set).route(Route::ALL_SHARDS).with(Flags::ENDS_BATCH).tips(ALL_NODES)
+    row("config|set", -4, set).route(Route::ALL_SHARDS).with(Flags::ENDS_BATCH).tips(ON_ALL_NODES)
         .doc("2.0.0", "(name value)...", "Changes settings, all or none."),
-    row("config|rewrite", 2, rewrite).tips(ALL_NODES)
+    row("config|rewrite", 2, rewrite).tips(ON_ALL_NODES)
         .doc("2.8.0", "", "Saves the current settings to the file that the server started with."),
     row("config|resetstat", 2, resetstat).route(Route::ALL_SHARDS).with(Flags::ENDS_BATCH)
-        .tips(ALL_NODES)
+        .tips(ON_ALL_NODES)
         .doc("2.0.0", "", "Sets INFO's statistics back to zero."),
     help("config|help"),
 ];
@@ -47,8 +46,7 @@ fn set(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         return Err(Error::Syntax);
     }
     let changes: Vec<_> = args.iter().step_by(2).zip(args.iter().skip(1).step_by(2)).collect();
-    let changed = cx.server.settings().with_changes(&changes);
-    let settings = changed.map_err(|error| Error::Worded(error.to_string()))?;
+    let settings = cx.server.settings().with_changes(&changes).map_err(Error::worded)?;
     cx.check_membership(&settings)?;
     apply_credentials(cx, &changes, &settings)?;
     cx.configure(settings);

@@ -8,6 +8,7 @@ use potsherd_keyspace::Stats;
 use super::REDIS_VERSION;
 use super::memory::{Breakdown, databases, ratio};
 use super::page::{Page, Reading};
+use crate::families::rows::REPORT;
 use crate::prelude::*;
 use crate::state::{CommandSummary, Profile, Topic};
 use crate::{Counter, Table, Waiter};
@@ -16,7 +17,7 @@ use crate::{Counter, Table, Waiter};
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("info", -1, info).anytime().acl(Categories::DANGEROUS).route(Route::Chosen(reach))
         .with(Flags::LONG_REPLY)
-        .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
+        .tips(REPORT)
         .doc("1.0.0", "[section...]", "Reports the server's state and statistics."),
 ];
 

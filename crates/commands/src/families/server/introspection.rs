@@ -1,6 +1,7 @@
 //! COMMAND: the table, as clients read it.
 
 use super::{docs, help};
+use crate::families::rows::UNORDERED;
 use crate::key_spec::Extent;
 use crate::prelude::*;
 use crate::{Table, glob};
@@ -8,8 +9,6 @@ use crate::{Table, glob};
 const fn row(name: &'static str, arity: i32, handler: crate::command::Handler) -> Command {
     Command::new(name, arity, handler).anytime().with(Flags::LONG_REPLY).acl(Categories::CONNECTION)
 }
-
-const UNORDERED: &[&str] = &["nondeterministic_output_order"];
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -42,7 +41,6 @@ fn list(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         if args.len() != 3 || *args.word(0) != *b"FILTERBY" {
             return Err(Error::Syntax);
         }
-        let value = String::from_utf8_lossy(args.at(2));
         match &*args.word(1) {
             b"MODULE" => commands.clear(),
             b"ACLCAT" => {
@@ -50,8 +48,8 @@ fn list(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
                 commands.retain(|c| category.is_some_and(|wanted| c.categories.contains(wanted)));
             }
             b"PATTERN" => {
-                let pattern = value.to_lowercase();
-                commands.retain(|c| glob::matches(pattern.as_bytes(), c.name.as_bytes()));
+                let pattern = args.at(2).to_ascii_lowercase();
+                commands.retain(|c| glob::matches(&pattern, c.name.as_bytes()));
             }
             _ => return Err(Error::Syntax),
         }

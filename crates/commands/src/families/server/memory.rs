@@ -5,10 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use potsherd_store::Dict;
 
 use super::help;
+use crate::families::rows::{ON_ALL_PRIMARIES, REPORT};
 use crate::prelude::*;
 
-const REPORT: &[&str] =
-    &["nondeterministic_output", "request_policy:all_shards", "response_policy:special"];
 /// MEMORY DOCTOR remarks on no less than this.
 const NOTABLE_BYTES: usize = 32 << 20;
 
@@ -24,7 +23,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("memory|malloc-stats", 2, malloc_stats).route(Route::ALL_SHARDS).tips(REPORT)
         .doc("4.0.0", "", "Shows what each shard uses and holds, and what the process does."),
     Command::new("memory|purge", 2, purge)
-        .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+        .tips(ON_ALL_PRIMARIES)
         .doc("4.0.0", "", "Has the allocator give free memory back to the system."),
     help("memory|help"),
 ];

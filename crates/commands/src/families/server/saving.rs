@@ -3,6 +3,7 @@
 use potsherd_store::Type;
 
 use super::Page;
+use crate::families::rows::VARIES;
 use crate::persistence::{Asker, LoadProgress, SaveRequest};
 use crate::prelude::*;
 
@@ -16,7 +17,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("bgsave", -1, bgsave).with(SAVES).route(Route::ALL_SHARDS)
         .doc("1.0.0", "[SCHEDULE]", "Starts writing the snapshot file."),
     Command::new("lastsave", 1, lastsave).anytime().fast()
-        .acl(Categories::ADMIN.union(Categories::DANGEROUS)).tips(&["nondeterministic_output"])
+        .acl(Categories::ADMIN.union(Categories::DANGEROUS)).tips(VARIES)
         .doc("1.0.0", "", "Gives the Unix time of the last save, or else of start-up."),
     Command::new("shutdown", -1, shutdown).session()
         .with(Flags::ADMIN).with(Flags::NO_MULTI).with(Flags::ALLOW_BUSY).with(Flags::ENDS_BATCH)

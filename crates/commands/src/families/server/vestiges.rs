@@ -1,6 +1,7 @@
 //! The commands for what this server does not have: modules, and the append-only file.
 
 use super::help;
+use crate::families::rows::UNORDERED;
 use crate::prelude::*;
 
 const ADMIN: Flags = Flags::ADMIN.union(Flags::NOSCRIPT);
@@ -15,7 +16,7 @@ const NO_MODULES: &str = "Always an error: there are no modules.";
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::parent("module").doc("4.0.0", "", "Is about modules, of which there are none."),
-    Command::new("module|list", 2, list).with(ADMIN).tips(&["nondeterministic_output_order"])
+    Command::new("module|list", 2, list).with(ADMIN).tips(UNORDERED)
         .doc("4.0.0", "", "Gives an empty list."),
     loader("module|load", -3).doc("4.0.0", "path [argument...]", NO_MODULES),
     loader("module|loadex", -3).doc("7.0.0", "path [argument...]", NO_MODULES),

@@ -6,7 +6,8 @@ use potsherd_store::{Element, ElementBuffer, SetRef};
 
 use super::view;
 use crate::command::Handler;
-use crate::families::collection::{UNORDERED, count_from, unless_zero};
+use crate::families::collection::{count_from, unless_zero};
+use crate::families::rows::UNORDERED;
 use crate::prelude::*;
 
 const fn listing(name: &'static str, handler: Handler) -> Command {

@@ -3,10 +3,8 @@
 use potsherd_store::{Element, SetRef, Type};
 
 use super::view;
-use crate::families::collection::{
-    DELETES, INSERTS, INSPECTS, RANDOM, READS, Sampling, Scan, TAKES, UNORDERED, count_from,
-    place_of,
-};
+use crate::families::collection::{Sampling, Scan, place_of, pop_count};
+use crate::families::rows::{DELETES, INSERTS, INSPECTS, READS, TAKES, UNORDERED, VARIES};
 use crate::prelude::*;
 
 #[rustfmt::skip]
@@ -18,7 +16,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("smove", 4, smove).writes().fast()
         .keys(&[KeySpec::first(KeyUse::TAKES), KeySpec::at(2, KeyUse::INSERTS)])
         .doc("1.0.0", "source destination member", "Moves a member from one set to another."),
-    Command::new("spop", -2, spop).writes().fast().with(Flags::LONG_REPLY).keys(TAKES).tips(RANDOM)
+    Command::new("spop", -2, spop).writes().fast().with(Flags::LONG_REPLY).keys(TAKES).tips(VARIES)
         .effect(restate::popped_members)
         .doc("1.0.0", "key [count]", "Removes members at random, and replies with them."),
     Command::new("scard", 2, scard).reads().fast().keys(INSPECTS)
@@ -31,10 +29,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .tips(UNORDERED)
         .doc("1.0.0", "key", "Lists every member of a set."),
     Command::new("srandmember", -2, srandmember).reads().with(Flags::LONG_REPLY).keys(READS)
-        .tips(RANDOM)
+        .tips(VARIES)
         .doc("1.0.0", "key [count]",
             "Picks members at random; with a negative count they may repeat."),
-    Command::new("sscan", -3, sscan).reads().with(Flags::LONG_REPLY).keys(READS).tips(RANDOM)
+    Command::new("sscan", -3, sscan).reads().with(Flags::LONG_REPLY).keys(READS).tips(VARIES)
         .doc("2.8.0", "key cursor [MATCH pattern] [COUNT count]",
             "Lists some members of a set, and gives the cursor for the next call."),
 ];
@@ -94,8 +92,7 @@ fn spop(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     if args.len() > 2 {
         return Err(Error::Syntax);
     }
-    let parse = |text| count_from(text, 0, "value is out of range, must be positive");
-    let wanted = args.get(1).map(parse).transpose()?;
+    let wanted = pop_count(args)?;
     let mut random = cx.shard_of(args.key(0)).random().fork();
     let mut place = cx.write(args.key(0));
     let set = view(place.get())?;

@@ -6,9 +6,8 @@ use potsherd_store::{Element, Scored, Type};
 
 use super::score::parse_score;
 use super::{reply_member, view};
-use crate::families::collection::{
-    DELETES, INSPECTS, RANDOM, READS, READS_AND_UPDATES, Sampling, Scan, UPDATES, place_of,
-};
+use crate::families::collection::{Sampling, Scan, place_of};
+use crate::families::rows::{DELETES, INSPECTS, READS, READS_AND_UPDATES, UPDATES, VARIES};
 use crate::prelude::*;
 
 #[rustfmt::skip]
@@ -35,10 +34,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .reads().fast().keys(READS)
         .doc("2.0.0", "key member [WITHSCORE]", "Counts the members that come after one."),
     Command::new("zrandmember", -2, zrandmember).reads().with(Flags::LONG_REPLY).keys(READS)
-        .tips(RANDOM)
+        .tips(VARIES)
         .doc("6.2.0", "key [count [WITHSCORES]]",
             "Picks members at random. With a negative count they may repeat."),
-    Command::new("zscan", -3, zscan).reads().with(Flags::LONG_REPLY).keys(READS).tips(RANDOM)
+    Command::new("zscan", -3, zscan).reads().with(Flags::LONG_REPLY).keys(READS).tips(VARIES)
         .doc("2.8.0", "key cursor [MATCH pattern] [COUNT count]",
             "Lists some members with their scores, and gives the cursor for the next call."),
 ];

@@ -1,7 +1,6 @@
 //! Sorted sets.
 
 mod algebra;
-mod blocking;
 mod bounds;
 mod members;
 mod pops;
@@ -18,7 +17,7 @@ use super::collection::{of_type, start_pair};
 use crate::prelude::*;
 
 pub(super) const FILES: &[&[Command]] =
-    &[members::COMMANDS, ranges::COMMANDS, pops::COMMANDS, algebra::COMMANDS, blocking::COMMANDS];
+    &[members::COMMANDS, ranges::COMMANDS, pops::COMMANDS, algebra::COMMANDS];
 
 /// A missing key counts as an empty sorted set, and any other type is refused.
 #[inline(always)]

@@ -4,24 +4,34 @@ use potsherd_store::End::{self, Back, Front};
 use potsherd_store::Type;
 
 use super::{reply_members, reply_scored};
-use crate::families::collection::TAKES;
-use crate::families::sequence::{EndNames, MultiPop, pop_count, serve_first};
+use crate::families::collection::{place_of, pop_count};
+use crate::families::sequence::{
+    Pops, blocking_multi_pop_row, blocking_pop_row, multi_pop_row, pop_row,
+};
 use crate::prelude::*;
 
-pub(super) const EXTREMES: EndNames = [b"MIN", b"MAX"];
+const POPS: Pops = Pops { wanted: Type::SortedSet, ends: [b"MIN", b"MAX"], serve };
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("zpopmin", -2, |cx, args, reply| pop(cx, args, reply, Front))
-        .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
+    pop_row("zpopmin", |cx, args, reply| pop(cx, args, reply, Front))
         .doc("5.0.0", "key [count]", "Takes the members with the lowest scores."),
-    Command::new("zpopmax", -2, |cx, args, reply| pop(cx, args, reply, Back))
-        .writes().fast().with(Flags::LONG_REPLY).keys(TAKES)
+    pop_row("zpopmax", |cx, args, reply| pop(cx, args, reply, Back))
         .doc("5.0.0", "key [count]", "Takes the members with the highest scores."),
-    Command::new("zmpop", -4, zmpop).writes().with(Flags::LONG_REPLY)
-        .keys(&[KeySpec::counted(1, 1, KeyUse::TAKES)]).effect(restate::multi_pop)
+    multi_pop_row("zmpop", |cx, args, reply| POPS.multi_pop(cx, args, reply))
         .doc("7.0.0", "numkeys key... (MIN | MAX) [COUNT count]",
             "Takes members from the first of several sorted sets that has any."),
+    blocking_pop_row("bzpopmin", |cx, args, reply| POPS.blocking_pop(cx, args, reply, Front))
+        .fast()
+        .doc("5.0.0", "key... timeout",
+            "Takes the lowest member of the first sorted set that has one, or waits."),
+    blocking_pop_row("bzpopmax", |cx, args, reply| POPS.blocking_pop(cx, args, reply, Back))
+        .fast()
+        .doc("5.0.0", "key... timeout",
+            "Takes the highest member of the first sorted set that has one, or waits."),
+    blocking_multi_pop_row("bzmpop", |cx, args, reply| POPS.blocking_multi_pop(cx, args, reply))
+        .doc("7.0.0", "timeout numkeys key... (MIN | MAX) [COUNT count]",
+            "Does ZMPOP, waiting until a sorted set has members."),
 ];
 
 /// How the members that were taken are written.
@@ -63,41 +73,21 @@ fn pop(cx: &mut Context, args: &Args, reply: &mut Reply, end: End) -> Result {
         return Err(Error::Syntax);
     }
     let count = pop_count(args)?;
-    let is_served = serve_first(cx, args.take(1), Type::SortedSet, |_, place| match count {
-        Some(0) => reply.array(0),
-        Some(count) => take(place, end, count, Shape::Listed, reply),
-        None => {
+    let mut place = place_of(cx, args.key(0), Type::SortedSet)?;
+    match (place.exists(), count) {
+        (false, _) | (_, Some(0)) => reply.array(0),
+        (true, Some(count)) => take(&mut place, end, count, Shape::Listed, reply),
+        (true, None) => {
             reply.array(2);
-            take(place, end, 1, Shape::Bare, reply);
+            take(&mut place, end, 1, Shape::Bare, reply);
         }
-    })?;
-    if !is_served {
-        reply.array(0);
     }
     Ok(())
 }
 
-/// Replies with the first of `keys` that exists and what is taken from it, or else with null.
-pub(super) fn take_from_first(
-    cx: &mut Context,
-    keys: Args,
-    end: End,
-    count: Option<usize>,
-    reply: &mut Reply,
-) -> Result<bool> {
+fn serve(name: &[u8], place: &mut Place, end: End, count: Option<usize>, reply: &mut Reply) {
     let (len, shape) = if count.is_some() { (2, Shape::Nested) } else { (3, Shape::Bare) };
-    let is_served = serve_first(cx, keys, Type::SortedSet, |name, place| {
-        reply.array(len);
-        reply.bulk(name);
-        take(place, end, count.unwrap_or(1), shape, reply);
-    })?;
-    if !is_served {
-        reply.null_array();
-    }
-    Ok(is_served)
-}
-
-fn zmpop(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let MultiPop { keys, end, count } = MultiPop::parse(args, EXTREMES)?;
-    take_from_first(cx, keys, end, Some(count), reply).map(drop)
+    reply.array(len);
+    reply.bulk(name);
+    take(place, end, count.unwrap_or(1), shape, reply);
 }

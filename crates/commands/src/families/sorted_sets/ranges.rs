@@ -9,7 +9,7 @@ use super::bounds::By::{self, Lex, Rank, Score};
 use super::bounds::{Bounds, within};
 use super::{Built, reply_members, view};
 use crate::command::Handler;
-use crate::families::collection::{DELETES, READS};
+use crate::families::rows::{DELETES, READS};
 use crate::prelude::*;
 
 const fn listing(name: &'static str, handler: Handler) -> Command {

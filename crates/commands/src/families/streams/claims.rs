@@ -6,19 +6,19 @@ use potsherd_store::{Pending, StreamEntry, StreamId};
 use super::ids::{IdText, parse_id, parse_start};
 use super::visit::Visit;
 use super::{group_in, reply_entry, since};
-use crate::families::collection::{DELETES, RANDOM, UPDATES};
+use crate::families::rows::{DELETES, UPDATES, VARIES};
 use crate::prelude::*;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("xclaim", -6, xclaim).writes().fast().with(Flags::LONG_REPLY).keys(UPDATES)
-        .tips(RANDOM).effect(restate::as_stated)
+        .tips(VARIES).effect(restate::as_stated)
         .doc("5.0.0",
             "key group consumer min-idle-time entry... [IDLE milliseconds] \
              [TIME unix-time-milliseconds] [RETRYCOUNT count] [FORCE] [JUSTID] [LASTID last]",
             "Gives these pending entries to a consumer, if they have been idle for long enough."),
     Command::new("xautoclaim", -6, xautoclaim).writes().fast().with(Flags::LONG_REPLY)
-        .keys(DELETES).tips(RANDOM).effect(restate::as_stated)
+        .keys(DELETES).tips(VARIES).effect(restate::as_stated)
         .doc("6.2.0", "key group consumer min-idle-time oldest [COUNT count] [JUSTID]",
             "Does XCLAIM on the idle entries from an ID on, and says where to go on from."),
 ];

@@ -6,18 +6,19 @@ use potsherd_store::{Element, NodeLimits, StreamId, Type};
 use super::ids::{IdText, NewId, parse_id, parse_ids, parse_interval};
 use super::trimming::Trimming;
 use super::{reply_entries, view};
-use crate::families::collection::{DELETES, INSPECTS, RANDOM, READS, UPDATES, place_of};
+use crate::families::collection::place_of;
+use crate::families::rows::{DELETES, INSPECTS, READS, UPDATES, VARIES};
 use crate::prelude::*;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("xadd", -5, xadd).stores().fast().with(Flags::FEEDS).keys(UPDATES).tips(RANDOM)
+    Command::new("xadd", -5, xadd).stores().fast().with(Flags::FEEDS).keys(UPDATES).tips(VARIES)
         .effect(restate::as_stated)
         .doc("5.0.0",
             "key [NOMKSTREAM] [(MAXLEN | MINID) [operator] threshold [LIMIT count]] entry \
              (field value)...",
             "Adds an entry to a stream, with the given ID or, for `*`, the next by the clock."),
-    Command::new("xtrim", -4, xtrim).writes().keys(DELETES).tips(RANDOM).effect(restate::as_stated)
+    Command::new("xtrim", -4, xtrim).writes().keys(DELETES).tips(VARIES).effect(restate::as_stated)
         .doc("5.0.0", "key (MAXLEN | MINID) [operator] threshold [LIMIT count]",
             "Removes a stream's oldest entries: exactly, or in whole nodes with `~`."),
     Command::new("xdel", -3, xdel).writes().fast().keys(DELETES)

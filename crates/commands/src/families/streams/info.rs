@@ -4,7 +4,8 @@ use potsherd_store::{Group, Groups, Log, Pending, Stream, StreamId};
 
 use super::ids::{ALL, IdText};
 use super::{group_of, reply_entries, reply_entry, since, view};
-use crate::families::collection::{RANDOM, unless_zero};
+use crate::families::collection::unless_zero;
+use crate::families::rows::VARIES;
 use crate::families::server::help;
 use crate::prelude::*;
 
@@ -21,7 +22,7 @@ pub(super) const COMMANDS: &[Command] = &[
             "Gives a stream's counters; in full, with its entries, groups and consumers."),
     row("xinfo|groups", 3, groups)
         .doc("5.0.0", "key", "Lists a stream's groups, and how far each has read."),
-    row("xinfo|consumers", 4, consumers).tips(RANDOM)
+    row("xinfo|consumers", 4, consumers).tips(VARIES)
         .doc("5.0.0", "key group", "Lists a group's consumers."),
     help("xinfo|help"),
 ];

@@ -4,14 +4,14 @@ use potsherd_store::{Group, Groups, Pending};
 
 use super::ids::{ALL, IdText, parse_ids, parse_interval};
 use super::{group_in, since, view};
-use crate::families::collection::{RANDOM, READS, UPDATES};
+use crate::families::rows::{READS, UPDATES, VARIES};
 use crate::prelude::*;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("xack", -4, xack).writes().fast().keys(UPDATES)
         .doc("5.0.0", "key group entry...", "Marks a group's pending entries as done."),
-    Command::new("xpending", -3, xpending).reads().with(Flags::LONG_REPLY).keys(READS).tips(RANDOM)
+    Command::new("xpending", -3, xpending).reads().with(Flags::LONG_REPLY).keys(READS).tips(VARIES)
         .doc("5.0.0", "key group [[IDLE milliseconds] oldest newest count [consumer]]",
             "Sums up a group's pending entries, or lists some."),
 ];

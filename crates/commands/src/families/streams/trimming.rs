@@ -11,7 +11,7 @@ const DEFAULT_NODES: usize = 100;
 
 #[derive(Default)]
 pub(super) struct Trimming {
-    pub(super) threshold: Option<Threshold>,
+    threshold: Option<Threshold>,
     is_approximate: bool,
     limit: Option<usize>,
 }

@@ -4,30 +4,29 @@ use potsherd_settings::Settings;
 
 use super::{bytes_or_empty, string};
 use crate::args::integer;
+use crate::families::rows::{INSERTS, READS_AND_UPDATES, UPDATES};
 use crate::long_double::LongDouble;
 use crate::prelude::*;
 
-const COUNTER: &[KeySpec] = &[KeySpec::first(KeyUse::READS_AND_UPDATES)];
-
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("append", 3, append).stores().fast().keys(&[KeySpec::first(KeyUse::INSERTS)])
+    Command::new("append", 3, append).stores().fast().keys(INSERTS)
         .doc("2.0.0", "key value", "Adds bytes to the end of a string."),
     Command::new("setrange", 4, setrange).stores().grows_to(|args| Some(args.size(1)))
-        .keys(&[KeySpec::first(KeyUse::UPDATES)])
+        .keys(UPDATES)
         .doc("2.2.0", "key offset value", "Overwrites part of a string, padding it with zeros."),
     Command::new("incr", 2, |cx, args, reply| add(cx, args, reply, 1))
-        .stores().fast().keys(COUNTER)
+        .stores().fast().keys(READS_AND_UPDATES)
         .doc("1.0.0", "key", "Adds one to an integer."),
     Command::new("decr", 2, |cx, args, reply| add(cx, args, reply, -1))
-        .stores().fast().keys(COUNTER)
+        .stores().fast().keys(READS_AND_UPDATES)
         .doc("1.0.0", "key", "Takes one from an integer."),
     Command::new("incrby", 3, |cx, args, reply| add(cx, args, reply, args.integer(1)?))
-        .stores().fast().keys(COUNTER)
+        .stores().fast().keys(READS_AND_UPDATES)
         .doc("1.0.0", "key increment", "Adds to an integer."),
-    Command::new("decrby", 3, decrby).stores().fast().keys(COUNTER)
+    Command::new("decrby", 3, decrby).stores().fast().keys(READS_AND_UPDATES)
         .doc("1.0.0", "key decrement", "Takes from an integer."),
-    Command::new("incrbyfloat", 3, incrbyfloat).stores().fast().keys(COUNTER)
+    Command::new("incrbyfloat", 3, incrbyfloat).stores().fast().keys(READS_AND_UPDATES)
         .effect(restate::string)
         .doc("2.6.0", "key amount", "Adds to a decimal number."),
 ];

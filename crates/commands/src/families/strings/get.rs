@@ -2,9 +2,8 @@
 
 use super::{bytes_or_empty, is_string, reply_value, string};
 use crate::deadline::TimeForm;
+use crate::families::rows::{INSPECTS, READS, READS_AND_UPDATES, TAKES};
 use crate::prelude::*;
-
-const READS: &[KeySpec] = &[KeySpec::first(KeyUse::READS)];
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -13,11 +12,11 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("mget", -2, mget).reads().fast().keys(&[KeySpec::rest(1, KeyUse::READS)])
         .route(Route::PerKey(Join::Elements))
         .doc("1.0.0", "key...", "Reads several strings at one instant."),
-    Command::new("getdel", 2, getdel).writes().fast().keys(&[KeySpec::first(KeyUse::TAKES)])
+    Command::new("getdel", 2, getdel).writes().fast().keys(TAKES)
         .effect(restate::string)
         .doc("6.2.0", "key", "Reads a string and removes its key."),
     Command::new("getex", -2, getex).writes().fast().effect(restate::deadline)
-        .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES)])
+        .keys(READS_AND_UPDATES)
         .doc("6.2.0",
             "key [EX seconds | PX milliseconds | EXAT unix-time-seconds \
              | PXAT unix-time-milliseconds | PERSIST]",
@@ -26,7 +25,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("2.4.0", "key start end", "Reads the bytes between two offsets, both included."),
     Command::new("substr", 4, getrange).reads().keys(READS)
         .doc("1.0.0", "key start end", "The old name of GETRANGE."),
-    Command::new("strlen", 2, strlen).reads().fast().keys(&[KeySpec::first(KeyUse::INSPECTS)])
+    Command::new("strlen", 2, strlen).reads().fast().keys(INSPECTS)
         .doc("2.2.0", "key", "Counts the bytes in a string."),
 ];
 

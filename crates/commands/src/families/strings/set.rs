@@ -5,10 +5,9 @@ use potsherd_resp::parse_integer;
 use super::{is_string, reply_value, string};
 use crate::args::Word;
 use crate::deadline::TimeForm;
+use crate::families::rows::{OVERWRITES, READS_AND_UPDATES};
 use crate::prelude::*;
 use crate::replication::{Effects, Outcome};
-
-const OVERWRITES: &[KeySpec] = &[KeySpec::first(KeyUse::OVERWRITES)];
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -27,7 +26,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .stores().effect(restate::string).keys(OVERWRITES)
         .doc("2.6.0", "key milliseconds value", "Stores a string for some milliseconds."),
     Command::new("getset", 3, getset).stores().fast()
-        .keys(&[KeySpec::first(KeyUse::READS_AND_UPDATES)])
+        .keys(READS_AND_UPDATES)
         .doc("1.0.0", "key value", "Stores a string and replies with the one it replaced."),
     Command::new("mset", -3, mset).stores().keys(&[KeySpec::range(1, -1, 2, KeyUse::OVERWRITES)])
         .route(Route::PerKey(Join::Agree))
