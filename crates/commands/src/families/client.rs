@@ -7,6 +7,7 @@ use potsherd_resp::parse_integer;
 
 use super::rows::{ON_ALL_NODES, VARIES};
 use super::server::help;
+use super::sizes::Allowance;
 use super::tracking::redirection;
 use crate::error::quoted;
 use crate::prelude::*;
@@ -140,6 +141,8 @@ fn list(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
             let find = |id| clients.binary_search_by_key(&id, |c| c.address.id as i64).ok();
             let found = ids.ok_or(Error::Plain("Invalid client ID"))?.into_iter().filter_map(find);
             clients = found.map(|index| clients[index].clone()).collect();
+            Allowance::of(cx)
+                .check_ahead(clients.iter().skip(1).map(|it| describe(cx, it).len()))?;
         }
         _ => return Err(Error::Syntax),
     }

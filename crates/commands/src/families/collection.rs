@@ -4,6 +4,7 @@ use potsherd_resp::{Protocol, parse_integer};
 use potsherd_store::{Element, Picks, Type};
 
 use super::cursors::{ScanOptions, parse_cursor};
+use super::sizes::{Allowance, FRAMING};
 use crate::args::integer_in;
 use crate::glob;
 use crate::prelude::*;
@@ -52,7 +53,7 @@ pub(super) struct Sampling {
     /// Whether each member comes with its value.
     pub(super) is_paired: bool,
     is_counted: bool,
-    reply_limit: u64,
+    allowance: Allowance,
 }
 
 impl Sampling {
@@ -75,18 +76,19 @@ impl Sampling {
             return Err(OUT_OF_RANGE);
         }
         let random = cx.shard_of(args.key(0)).random().fork();
-        let reply_limit = match (cx.settings.proto_max_bulk_len, cx.settings.maxmemory) {
-            (limit, 0) => limit,
-            (limit, memory) => limit.min(memory),
-        };
-        Ok(Self { picks, random, is_paired, is_counted: count.is_some(), reply_limit })
+        Ok(Self {
+            picks,
+            random,
+            is_paired,
+            is_counted: count.is_some(),
+            allowance: Allowance::of(cx),
+        })
     }
 
     /// Starts the reply for a collection of `len` members. Picks that may repeat have no bound of
     /// their own, so they are refused if members of the average size would be too much.
     #[inline]
     pub(super) fn start(&self, reply: &mut Reply, entry: Option<Entry>, len: usize) -> Result {
-        const FRAMING: usize = "$1\r\n\r\n".len();
         if !self.is_counted {
             if len == 0 {
                 reply.null();
@@ -96,9 +98,7 @@ impl Sampling {
         let total = self.picks.total(len);
         if let Some(entry) = entry.filter(|_| total > len) {
             let each = FRAMING + (entry.footprint() - entry.name().len()) / len;
-            if total.saturating_mul(each) as u64 > self.reply_limit {
-                return Err(OUT_OF_RANGE);
-            }
+            self.allowance.check(total.saturating_mul(each)).or(Err(OUT_OF_RANGE))?;
         }
         let is_flat = self.is_paired && reply.protocol() == Protocol::Resp2;
         reply.array(if is_flat { 2 * total } else { total });

@@ -19,6 +19,7 @@ mod scripting;
 mod sequence;
 mod server;
 mod sets;
+mod sizes;
 mod sort;
 mod sorted_sets;
 mod streams;

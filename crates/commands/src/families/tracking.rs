@@ -7,6 +7,9 @@ use crate::error::quoted;
 use crate::prelude::*;
 use crate::{Letter, Mail, Server, Session};
 
+/// Every write is compared with each prefix, and each prefix with the others.
+const MAX_PREFIXES: usize = 1024;
+
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("client|tracking", -3, tracking).session()
@@ -108,6 +111,9 @@ fn combine(current: Option<&Tracking>, mut wanted: Tracking) -> Result<Tracking>
         _ => {}
     }
     let existing = current.map_or(&[][..], |old| &old.prefixes);
+    if existing.len() + wanted.prefixes.len() > MAX_PREFIXES {
+        return Err(Error::Worded(format!("A client can track at most {MAX_PREFIXES} prefixes")));
+    }
     for (index, prefix) in wanted.prefixes.iter().enumerate() {
         check_overlap(prefix, existing, "an existing")?;
         check_overlap(prefix, &wanted.prefixes[index + 1..], "another provided")?;

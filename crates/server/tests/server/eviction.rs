@@ -236,9 +236,7 @@ fn a_write_that_cannot_fit_is_refused() {
         client.check("BITFIELD k SET u8 #100000000 1", OOM);
         client.check("SET k <9000000*x>", OOM);
         client.load(["SET v1 <100000*x>".into(), "RPUSH ones".to_owned() + &" 1".repeat(100)]);
-        for options in ["GET v*", "GET v* STORE k", "BY v* ALPHA"] {
-            client.check(&format!("SORT ones {options}"), OOM);
-        }
+        client.check("SORT ones GET v* STORE k", OOM);
         client.check("EXISTS k", "0");
     });
 }

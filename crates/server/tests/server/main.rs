@@ -20,6 +20,7 @@ mod expiry;
 mod functions;
 mod hashes_and_sets;
 mod info;
+mod large_results;
 mod lifecycle;
 mod lists_and_sorted_sets;
 mod loading;

@@ -147,3 +147,14 @@ fn a_limit_below_the_number_of_shards_is_kept() {
         assert_eq!(other.stat("tracking_total_keys"), 2);
     });
 }
+
+#[test]
+fn a_connection_has_at_most_1024_prefixes() {
+    on_each_server("", |server, _| {
+        let prefixes = String::from_iter((0..1024).map(|index| format!(" PREFIX {index}:")));
+        tracker(server, &format!("BCAST{prefixes}")).check(
+            "CLIENT TRACKING ON BCAST PREFIX more",
+            "-ERR A client can track at most 1024 prefixes",
+        );
+    });
+}

@@ -6,7 +6,8 @@ mod whole;
 use potsherd_resp::parse_integer;
 use potsherd_settings::Settings;
 
-use super::strings::{bytes_or_empty, check_room};
+use super::sizes::check_room;
+use super::strings::bytes_or_empty;
 use crate::prelude::*;
 
 pub(super) const FILES: &[&[Command]] = &[fields::COMMANDS, whole::COMMANDS];

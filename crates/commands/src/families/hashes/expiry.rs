@@ -7,6 +7,7 @@ use super::{effects, held, notify_deletion, read_hash, reply_value, write_hash};
 use crate::command::Handler;
 use crate::deadline::TimeForm::{self, Millis, Seconds, UnixMillis, UnixSeconds};
 use crate::families::rows::{READS, READS_AND_UPDATES, UPDATES, VARIES};
+use crate::families::sizes::Allowance;
 use crate::prelude::*;
 
 /// What is replied for each field.
@@ -131,9 +132,11 @@ fn hpersist(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn hgetex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let options = Options::of_hgetex(cx, args);
+    let (options, allowance) = (Options::of_hgetex(cx, args), Allowance::of(cx));
     let place = write_hash(cx, args)?;
     let Options { fields, lifetime, .. } = options?;
+    let values = fields.iter().skip(1).filter_map(|name| held(&place).value(name));
+    allowance.check_ahead(values.map(|value| value.text().len()))?;
     let mut retiming = match lifetime {
         Some(Lifetime::Until(deadline)) => Retiming::new(place, Some(deadline)).relabelled(),
         Some(_) => Retiming::new(place, None).relabelled(),

@@ -5,6 +5,7 @@ use potsherd_store::{Element, Field, Type};
 use super::{read_hash, reply_value, view};
 use crate::families::collection::{Sampling, Scan, of_type, start_pair};
 use crate::families::rows::{INSPECTS, READS, UNORDERED, VARIES};
+use crate::families::sizes::Allowance;
 use crate::prelude::*;
 
 const fn listing(name: &'static str, handler: crate::command::Handler) -> Command {
@@ -44,9 +45,13 @@ fn hget(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn hmget(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let (allowance, start) = (Allowance::of(cx), reply.mark());
     let hash = read_hash(cx, args)?;
     reply.array(args.len() - 1);
-    args.skip(1).iter().for_each(|name| reply_value(reply, hash.value(name)));
+    for name in args.skip(1).iter() {
+        allowance.check_reply(reply, start)?;
+        reply_value(reply, hash.value(name));
+    }
     Ok(())
 }
 

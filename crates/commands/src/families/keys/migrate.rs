@@ -53,9 +53,9 @@ fn sole_key(args: &Args) -> Option<Range<usize>> {
     Some(if listed_keys(args)?.is_empty() { KEY..KEY + 1 } else { 0..0 })
 }
 
-pub(in crate::families) fn is_secret(args: &Args, index: usize) -> bool {
-    index > OPTIONS
-        && options(args).any(|(word, values)| *word != *b"KEYS" && values.contains(&index))
+/// The indexes of the credentials, in order.
+pub(in crate::families) fn secrets(args: &Args) -> Vec<usize> {
+    options(args).filter(|(word, _)| **word != *b"KEYS").flat_map(|(_, values)| values).collect()
 }
 
 fn migrate(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {

@@ -3,6 +3,7 @@
 use std::iter::Peekable;
 
 use crate::Table;
+use crate::families::sizes::Allowance;
 use crate::prelude::*;
 
 /// The row for a `parent|help` subcommand.
@@ -24,30 +25,33 @@ fn list_subcommands(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-pub(super) fn docs(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+pub(super) fn docs(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let table = Table::get();
     let commands: Vec<_> = match args.len() {
         0 => table.top_level().collect(),
         _ => args.iter().filter_map(|name| table.find(name)).collect(),
     };
-    document(&commands, reply);
+    let start = reply.mark();
+    reply.map(commands.len());
+    for command in commands {
+        Allowance::of(cx).check_reply(reply, start)?;
+        document(command, reply);
+    }
     Ok(())
 }
 
-fn document(commands: &[&Command], reply: &mut Reply) {
-    reply.map(commands.len());
-    for command in commands {
-        let arguments = parse_syntax(command.syntax);
-        let children: Vec<_> = Table::get().subcommands(command.name).collect();
-        reply.bulk(command.name);
-        reply.map(3 + usize::from(!arguments.is_empty()) + usize::from(!children.is_empty()));
-        let fields = ["summary", command.summary, "since", command.since, "group", command.group];
-        fields.iter().for_each(|text| reply.bulk(text));
-        reply_arguments(&arguments, reply);
-        if !children.is_empty() {
-            reply.bulk("subcommands");
-            document(&children, reply);
-        }
+fn document(command: &Command, reply: &mut Reply) {
+    let arguments = parse_syntax(command.syntax);
+    let children: Vec<_> = Table::get().subcommands(command.name).collect();
+    reply.bulk(command.name);
+    reply.map(3 + usize::from(!arguments.is_empty()) + usize::from(!children.is_empty()));
+    let fields = ["summary", command.summary, "since", command.since, "group", command.group];
+    fields.iter().for_each(|text| reply.bulk(text));
+    reply_arguments(&arguments, reply);
+    if !children.is_empty() {
+        reply.bulk("subcommands");
+        reply.map(children.len());
+        children.iter().for_each(|child| document(child, reply));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{docs, help};
 use crate::families::rows::UNORDERED;
+use crate::families::sizes::Allowance;
 use crate::key_spec::Extent;
 use crate::prelude::*;
 use crate::{Table, glob};
@@ -99,14 +100,16 @@ fn getkeysandflags(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-fn info(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+fn info(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let table = Table::get();
     let commands: Vec<_> = match args.len() {
         0 => table.top_level().map(Some).collect(),
         _ => args.iter().map(|name| table.find(name)).collect(),
     };
+    let start = reply.mark();
     reply.array(commands.len());
     for command in commands {
+        Allowance::of(cx).check_reply(reply, start)?;
         match command {
             Some(command) => describe(command, reply),
             None => reply.null(),

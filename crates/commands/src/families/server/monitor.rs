@@ -6,6 +6,7 @@ use std::sync::Arc;
 use potsherd_keyspace::Db;
 use potsherd_settings::Settings;
 
+use crate::families::keys::migrate;
 use crate::prelude::*;
 use crate::{Letter, Mail, Server, Session};
 
@@ -37,13 +38,13 @@ pub(super) fn shown_words<'a>(
             .checked_sub(distance)
             .is_some_and(|at| args.at(at).eq_ignore_ascii_case(word.as_bytes()))
     };
+    let secrets = if name == "migrate" { migrate::secrets(&args) } else { Vec::new() };
     let is_secret = move |index| match name {
         "auth" | "acl|setuser" | "acl|getuser" | "acl|deluser" => true,
         "acl|dryrun" => index > 1,
         "hello" => follows(index, 1, "auth") || follows(index, 2, "auth"),
         "config|set" => index > 0 && Settings::is_secret(args.at(index - 1)),
-        "migrate" => crate::families::keys::migrate::is_secret(&args, index),
-        _ => false,
+        _ => secrets.binary_search(&index).is_ok(),
     };
     let shown = args
         .iter()

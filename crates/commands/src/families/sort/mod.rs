@@ -11,7 +11,7 @@ use potsherd_store::{Element, ListRef, SetRef, SortedSetRef, Type};
 use self::held::Held;
 use self::options::{Options, find_destination, may_stray};
 use self::pattern::look_up;
-use super::strings::check_room;
+use super::sizes::{Allowance, check_room};
 use crate::prelude::*;
 
 pub(super) const CATEGORIES: Categories = Categories::SET
@@ -88,14 +88,14 @@ fn hold(entry: Entry, options: &Options) -> Result<Held> {
     })
 }
 
-/// GET can repeat a large value any number of times, so it is stopped at `maxmemory`.
+/// GET can repeat a large value any number of times.
 fn deliver<'e>(
     cx: &mut Context,
     elements: impl ExactSizeIterator<Item = Element<'e>> + Clone,
     Options { gets, destination, .. }: &Options,
     reply: &mut Reply,
 ) -> Result {
-    let (settings, start) = (cx.settings, reply.mark());
+    let (settings, allowance, start) = (cx.settings, Allowance::of(cx), reply.mark());
     match (*destination, gets.len()) {
         (None, 0) => {
             reply.array(elements.len());
@@ -104,14 +104,16 @@ fn deliver<'e>(
         (None, count) => {
             reply.array(elements.len() * count);
             look_up(cx, elements, gets, |found| {
+                allowance.check_reply(reply, start)?;
                 reply.bulk_or_null(found.map(Element::text));
-                check_room(reply.since(start).len(), settings)
+                Ok(())
             })?;
         }
         (Some(key), 0) => store(cx, key, elements, reply),
         (Some(key), _) => {
             let mut results = Held::with_capacity(elements.len());
             look_up(cx, elements, gets, |found| {
+                allowance.check(results.bytes())?;
                 results.push(found);
                 check_room(results.bytes(), settings)
             })?;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use potsherd_store::{hash_tag, slot_of};
+
 use super::pattern::{Pattern, stays_in_slot};
 use crate::prelude::*;
 
@@ -21,11 +23,9 @@ impl<'a> Options<'a> {
     pub(super) fn parse(cx: &Context, args: &Args<'a>) -> Result<Self> {
         let may_read_any =
             cx.user.as_ref().is_none_or(|user| user.may_read_any_key_with(cx.command, args));
+        let slot = cx.server.cluster.as_ref().map(|_| slot_of(args.at(0)));
         let admit = |option: &str, text: &[u8]| {
-            let reason = if cx.server.cluster.is_some()
-                && text != b"#"
-                && !stays_in_slot(text, args.at(0))
-            {
+            let reason = if text != b"#" && slot.is_some_and(|slot| !stays_in_slot(text, slot)) {
                 "in Cluster mode when keys formed by the pattern may be in different slots"
             } else if !may_read_any {
                 "due to insufficient ACL permissions"
@@ -108,7 +108,8 @@ pub(super) fn find_destination(args: &Args) -> Option<usize> {
 }
 
 pub(super) fn may_stray(args: &Args) -> bool {
+    let tag = hash_tag(args.at(0)).unwrap_or(args.at(0));
     let mut patterns =
         clauses(args).filter(|(clause, _)| matches!(clause, Clause::By | Clause::Get));
-    patterns.any(|(_, index)| Pattern::new(args.at(index)).may_stray_from(args.at(0)))
+    patterns.any(|(_, index)| Pattern::new(args.at(index)).may_stray_from(tag))
 }

@@ -8,8 +8,8 @@ use super::held::Held;
 use super::options::Options;
 use super::pattern::look_up;
 use crate::families::sequence::sort_window;
+use crate::families::sizes::Allowance;
 use crate::families::sorted_sets::parse_score;
-use crate::families::strings::check_room;
 use crate::prelude::*;
 
 /// The rank and the index of each element that LIMIT leaves, in order.
@@ -21,7 +21,7 @@ pub(super) fn arrange(
     options: &Options,
 ) -> Result<Vec<(u64, usize)>> {
     let (mut ranks, mut are_numbers) = (Vec::with_capacity(elements.len()), true);
-    let (mut weights, settings) = (Held::with_capacity(0), cx.settings);
+    let (mut weights, allowance) = (Held::with_capacity(0), Allowance::of(cx));
     let flip = if options.is_descending { u64::MAX } else { 0 };
     let mut weigh = |weight: Option<Element>| {
         let rank = match options.is_alphabetic {
@@ -36,9 +36,10 @@ pub(super) fn arrange(
         Some(pattern) => look_up(cx, elements.iter(), &[pattern], |weight| {
             weigh(weight);
             if options.is_alphabetic {
+                allowance.check(weights.bytes())?;
                 weights.push(weight);
             }
-            check_room(weights.bytes(), settings)
+            Ok(())
         })?,
     }
     if !are_numbers {

@@ -1,6 +1,6 @@
 //! The patterns of BY and GET, which name a key for each element.
 
-use potsherd_store::{Element, HashRef, Key, PREFETCH_GROUP, Type, hash_tag, slot_of};
+use potsherd_store::{Element, HashRef, HashSlot, Key, PREFETCH_GROUP, Type, hash_tag, slot_of};
 
 use crate::families::strings::is_string;
 use crate::prelude::*;
@@ -27,10 +27,9 @@ impl<'a> Pattern<'a> {
         }
     }
 
-    /// Whether it may name a key on another shard than that of `source`.
-    pub(super) fn may_stray_from(self, source: &[u8]) -> bool {
-        let Self::Key { prefix, .. } = self else { return false };
-        hash_tag(prefix) != Some(hash_tag(source).unwrap_or(source))
+    /// Whether it may name a key on another shard than that of this hash tag.
+    pub(super) fn may_stray_from(self, tag: &[u8]) -> bool {
+        matches!(self, Self::Key { prefix, .. } if hash_tag(prefix) != Some(tag))
     }
 
     /// Adds the name of the element's key, if the pattern gives one.
@@ -48,10 +47,10 @@ impl<'a> Pattern<'a> {
     }
 }
 
-/// Whether a cluster can tell from a pattern's text that its keys are in the slot of `source`.
-pub(super) fn stays_in_slot(text: &[u8], source: &[u8]) -> bool {
+/// Whether a cluster can tell from a pattern's text that its keys are in this slot.
+pub(super) fn stays_in_slot(text: &[u8], slot: HashSlot) -> bool {
     let plain = &text[..text.iter().take_while(|byte| !b"*?[\\".contains(byte)).count()];
-    (plain.len() == text.len() || hash_tag(plain).is_some()) && slot_of(plain) == slot_of(source)
+    (plain.len() == text.len() || hash_tag(plain).is_some()) && slot_of(plain) == slot
 }
 
 /// Shows `visit` what each pattern finds for each element. The keys are looked up in groups, so

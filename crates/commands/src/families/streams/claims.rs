@@ -7,6 +7,7 @@ use super::ids::{IdText, parse_id, parse_start};
 use super::visit::Visit;
 use super::{group_in, reply_entry, since};
 use crate::families::rows::{DELETES, UPDATES, VARIES};
+use crate::families::sizes::Allowance;
 use crate::prelude::*;
 
 #[rustfmt::skip]
@@ -102,6 +103,13 @@ fn xclaim(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let mut terms = Terms::new(cx, args)?;
     let ids = Vec::from_iter(args.skip(4).iter().map_while(|text| parse_id(text).ok()));
     terms.read_options(cx, args.skip(4 + ids.len()))?;
+    if !terms.wants_only_ids && ids.len() > 1 {
+        let (stream, _) = group_in(cx.peek(args.key(0)), args)?;
+        let fields =
+            ids[1..].iter().filter_map(|id| stream.log.find(*id)).flat_map(StreamEntry::fields);
+        Allowance::of(cx)
+            .check_ahead(fields.map(|(name, value)| name.text().len() + value.text().len()))?;
+    }
     Visit::run(cx, (args.key(0), group), [args.at(1), args.at(2)], |visit| {
         visit.group.last_id = visit.group.last_id.max(terms.last_id);
         let mut claimed = Vec::new();

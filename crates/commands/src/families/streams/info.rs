@@ -7,6 +7,7 @@ use super::{group_of, reply_entries, reply_entry, since, view};
 use crate::families::collection::unless_zero;
 use crate::families::rows::VARIES;
 use crate::families::server::help;
+use crate::families::sizes::Allowance;
 use crate::prelude::*;
 
 const fn row(name: &'static str, arity: i32, handler: crate::command::Handler) -> Command {
@@ -54,6 +55,7 @@ fn stream(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         }
         _ => Err(cx.wrong_subcommand(args)),
     };
+    let allowance = Allowance::of(cx);
     let (Stream { log, groups }, full_count) = (existing(cx, args)?, full_count?);
     reply.map(if full_count.is_some() { 9 } else { 10 });
     named(reply, "length").count(log.len());
@@ -66,8 +68,11 @@ fn stream(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     if let Some(count) = full_count {
         reply_entries(named(reply, "entries"), log.range(0..count.min(log.len())));
         named(reply, "groups").array(groups.len());
-        groups.iter().for_each(|group| describe_in_full(reply, log, groups, group, count));
-        return Ok(());
+        let start = reply.mark();
+        let check = |reply: &Reply| allowance.check_reply(reply, start);
+        return groups
+            .iter()
+            .try_for_each(|it| describe_in_full(reply, log, groups, it, count, check));
     }
     named(reply, "groups").count(groups.len());
     for (name, entry) in [("first-entry", log.get(0)), ("last-entry", log.last())] {
@@ -85,20 +90,22 @@ fn describe_in_full(
     groups: &Groups,
     (name, group): (&[u8], Group),
     count: usize,
-) {
+    check: impl Fn(&Reply) -> Result,
+) -> Result {
     reply.map(7);
     named(reply, "name").bulk(name);
     describe_progress(reply, log, &group);
     let owner = |pending: &Pending| Some(groups.name_of_owner(&group, pending));
-    list_pending(reply, groups.pending(&group, ALL), count, owner);
+    list_pending(reply, groups.pending(&group, ALL), count, owner, &check)?;
     named(reply, "consumers").array(groups.consumers(&group).len());
     for (name, consumer) in groups.consumers(&group) {
         reply.map(5);
         named(reply, "name").bulk(name);
         named(reply, "seen-time").integer(consumer.seen as i64);
         named(reply, "active-time").integer(consumer.active.map_or(-1, |time| time as i64));
-        list_pending(reply, groups.pending_for(&consumer, ALL), count, |_| None);
+        list_pending(reply, groups.pending_for(&consumer, ALL), count, |_| None, &check)?;
     }
+    Ok(())
 }
 
 /// Three fields.
@@ -113,16 +120,18 @@ fn describe_progress(reply: &mut Reply, log: &Log, group: &Group) {
     }
 }
 
-/// Two fields.
+/// Two fields. An owner's name is repeated for each entry, so the size needs a `check`.
 fn list_pending<'a>(
     reply: &mut Reply,
     entries: impl ExactSizeIterator<Item = Pending>,
     count: usize,
     owner: impl Fn(&Pending) -> Option<&'a [u8]>,
-) {
+    check: impl Fn(&Reply) -> Result,
+) -> Result {
     named(reply, "pel-count").count(entries.len());
     named(reply, "pending").array(entries.len().min(count));
     for pending in entries.take(count) {
+        check(reply)?;
         let owner = owner(&pending);
         reply.array(3 + usize::from(owner.is_some()));
         reply.bulk(IdText::new(pending.id));
@@ -130,6 +139,7 @@ fn list_pending<'a>(
         reply.integer(pending.time as i64);
         reply.integer(pending.deliveries as i64);
     }
+    Ok(())
 }
 
 fn groups(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {

@@ -5,6 +5,7 @@ use potsherd_store::{Group, Groups, Pending};
 use super::ids::{ALL, IdText, parse_ids, parse_interval};
 use super::{group_in, since, view};
 use crate::families::rows::{READS, UPDATES, VARIES};
+use crate::families::sizes::Allowance;
 use crate::prelude::*;
 
 #[rustfmt::skip]
@@ -44,6 +45,7 @@ fn xpending(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     let count = rest.integer(2)?.max(0) as usize;
     let ids = parse_interval(rest.at(0), rest.at(1))?;
+    let (allowance, start) = (Allowance::of(cx), reply.mark());
     let (stream, group) = group_in(cx.read(args.key(0)), args)?;
     let (groups, is_idle) = (&stream.groups, |it: &Pending| since(it.time, now) >= min_idle);
     let listed = match rest.get(3).map(|name| groups.consumer(&group, name)) {
@@ -53,6 +55,7 @@ fn xpending(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     };
     reply.array(listed.len());
     for pending in listed {
+        allowance.check_reply(reply, start)?;
         reply.array(4);
         reply.bulk(IdText::new(pending.id));
         reply.bulk(groups.name_of_owner(&group, &pending));

@@ -9,6 +9,7 @@ use super::{no_key_or_group, reply_entries, reply_entry, view};
 use crate::OwnedArgs;
 use crate::blocking::Wanted;
 use crate::families::collection::unless_zero;
+use crate::families::sizes::Allowance;
 use crate::key_spec::stream_options;
 use crate::prelude::*;
 
@@ -122,6 +123,7 @@ impl Results {
 fn xread(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let request = Request::parse(cx, args, false)?;
     let (mut results, mut has_missed) = (Results::new(reply, &request), false);
+    let allowance = Allowance::of(cx);
     for (key, id) in request.keys.keys().zip(request.ids.iter()) {
         let log = view(cx.read(key))?.map(|stream| &stream.log);
         let after = position(log, id)?;
@@ -129,6 +131,7 @@ fn xread(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         let Some(log) = log else { continue };
         let first = log.rank_after(after);
         if first < log.len() {
+            allowance.check_reply(reply, results.start)?;
             results.add(reply, key);
             reply_entries(reply, log.range(first..first + request.count.min(log.len() - first)));
         }
@@ -205,6 +208,10 @@ fn xreadgroup(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     let mut results = Results::new(reply, &request);
     for (key, id) in request.keys.keys().zip(request.ids.iter()) {
+        // An error would lose what has been delivered, so the other streams wait for the next call.
+        if Allowance::of(cx).check_reply(reply, results.start).is_err() {
+            break;
+        }
         let group = only_group.map_or_else(|| find_group(cx.peek(key), key), Ok)?;
         let after = group_position(id)?;
         Visit::run(cx, (key, group), names, |visit| {

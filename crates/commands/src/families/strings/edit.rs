@@ -5,6 +5,7 @@ use potsherd_settings::Settings;
 use super::{bytes_or_empty, string};
 use crate::args::integer;
 use crate::families::rows::{INSERTS, READS_AND_UPDATES, UPDATES};
+use crate::families::sizes::check_room;
 use crate::long_double::LongDouble;
 use crate::prelude::*;
 
@@ -36,12 +37,6 @@ fn check_length(len: usize, settings: &Settings) -> Result {
         return Err(Error::StringTooLong);
     }
     check_room(len, settings)
-}
-
-/// Refuses a result that no eviction could make room for.
-#[inline]
-pub(crate) fn check_room(len: usize, settings: &Settings) -> Result {
-    if (1..len as u64).contains(&settings.maxmemory) { Err(Error::OutOfMemory) } else { Ok(()) }
 }
 
 fn append(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {

@@ -1,6 +1,7 @@
 //! The longest common subsequence of two strings.
 
 use super::bytes_or_empty;
+use crate::families::sizes::Allowance;
 use crate::prelude::*;
 
 #[rustfmt::skip]
@@ -43,6 +44,8 @@ fn lcs(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
             "Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len",
         ));
     }
+    // A row of ours takes a whole word, however short the second string is.
+    Allowance::of(cx).check(first.len() * second.len().div_ceil(64) * size_of::<u64>())?;
 
     let mut runs = common_runs(first, second);
     let len = runs.iter().map(|run| run.len).sum();
@@ -89,6 +92,7 @@ fn common_runs(first: &[u8], second: &[u8]) -> Vec<Run> {
         }
     }
     let mut rows = vec![u64::MAX; words];
+    rows.reserve_exact(first.len() * words);
     for (row, byte) in first.iter().enumerate() {
         let mut carry = false;
         for (word, equal) in columns_of[usize::from(*byte)].iter().enumerate() {

@@ -5,7 +5,6 @@ mod get;
 mod lcs;
 mod set;
 
-pub(super) use edit::check_room;
 pub(super) use set::store_string;
 
 use crate::prelude::*;
