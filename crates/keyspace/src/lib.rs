@@ -27,7 +27,9 @@ mod ttl_rules;
 pub use access::Access;
 pub use cut::Portion;
 pub use eviction::{FACTORS, Misses, Room, Turnover};
-pub use insight::{Census, Due, Heat, HotKey, Measure, Moment, Prefix, Tallies, Tally};
+pub use insight::{
+    Census, Due, Heat, HotKey, MAX_NAME_LEN, Measure, Moment, Prefix, Tallies, Tally,
+};
 pub use leases::Token;
 pub use observers::{Change, Waiter};
 pub use parcel::{Label, Parcel};

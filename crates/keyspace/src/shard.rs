@@ -142,6 +142,11 @@ impl Shard {
         &self.dbs
     }
 
+    /// In all databases.
+    pub fn key_count(&self) -> usize {
+        self.dbs.iter().map(Dict::len).sum()
+    }
+
     /// Looks a key up for reading, and counts the hit or miss.
     #[inline(always)]
     pub fn read(&mut self, db: Db, key: Key, touch: bool) -> Option<Entry<'_>> {

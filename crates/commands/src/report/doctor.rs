@@ -159,13 +159,9 @@ fn hot_keys(report: &Report) -> impl Iterator<Item = Finding> {
     })
 }
 
-fn keys_of(shard: &Shard) -> usize {
-    shard.dicts().iter().map(|dict| dict.len()).sum()
-}
-
 /// Where all values are large, none stands out.
 fn huge_keys(cx: &Context, report: &Report) -> impl Iterator<Item = Finding> {
-    let keys: usize = cx.shards.iter().map(|shard| keys_of(shard)).sum();
+    let keys: usize = cx.shards.iter().map(|shard| shard.key_count()).sum();
     let used = report.history.last().map_or(0, |present| present.used);
     let large = &report.contents.large_keys;
     let rest = used.saturating_sub(large.iter().map(|key| key.bytes).sum());
@@ -194,7 +190,7 @@ fn uneven_shard(cx: &Context, report: &Report) -> Option<Finding> {
         let hot = report.hot_keys.iter().filter(|key| key.shard == shard.index());
         shard.heat().lookups - hot.map(|key| key.lookups).sum::<f64>()
     };
-    let keys = Vec::from_iter(cx.shards.iter().map(|shard| keys_of(shard) as f64));
+    let keys = Vec::from_iter(cx.shards.iter().map(|shard| shard.key_count() as f64));
     let lookups = Vec::from_iter(cx.shards.iter().map(|shard| spread_lookups(shard)));
     let outlier = |amounts: &[f64], least: f64, what| {
         let (shard, most) = amounts.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1))?;

@@ -6,7 +6,7 @@ mod wording;
 
 use std::collections::BTreeMap;
 
-use potsherd_keyspace::{Db, FACTORS, Misses, Tallies};
+use potsherd_keyspace::{Db, FACTORS, MAX_NAME_LEN, Misses, Tallies};
 pub use potsherd_keyspace::{Measure, Moment, Prefix, Tally};
 
 pub use self::doctor::Finding;
@@ -17,7 +17,6 @@ use crate::Context;
 /// How many keys a census looks at in all, and at least on each shard.
 const CENSUS_KEYS: usize = 4096;
 const CENSUS_KEYS_PER_SHARD: usize = 128;
-const MAX_NAME_LEN: usize = 128;
 
 pub struct Report {
     pub contents: Contents,

@@ -44,7 +44,7 @@ impl Shard {
     /// Looks at about `count` keys, and at the largest. It is exact if that is all of them.
     pub fn census(&self, count: usize) -> Census<'_> {
         let mut census = Census::default();
-        let keys: usize = self.dbs.iter().map(Dict::len).sum();
+        let keys = self.key_count();
         for (db, dict) in (0..).zip(&self.dbs).filter(|(_, dict)| !dict.is_empty()) {
             let known = self.insight.largest.0.iter().filter(|known| known.db == db);
             let large = Vec::from_iter(known.filter_map(|known| find(&self.dbs, db, known.hash)));

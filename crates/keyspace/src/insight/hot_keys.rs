@@ -10,7 +10,7 @@ use crate::Db;
 const SETS: usize = 64;
 const WAYS: usize = 4;
 /// A longer name is cut short.
-const MAX_NAME_LEN: usize = 128;
+pub const MAX_NAME_LEN: usize = 128;
 const HALF_LIFE_SECONDS: f64 = 20.0;
 
 #[derive(Clone, Default)]

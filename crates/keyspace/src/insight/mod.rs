@@ -14,7 +14,7 @@ use potsherd_store::{Entry, Key, Position};
 
 pub use census::{Census, Due};
 pub use history::Moment;
-pub use hot_keys::{Heat, HotKey};
+pub use hot_keys::{Heat, HotKey, MAX_NAME_LEN};
 pub use prefix::Prefix;
 pub use tallies::{Measure, Tallies, Tally};
 

@@ -272,11 +272,10 @@ fn keyspace(cx: &Context, page: &mut Page) {
 fn shards(cx: &Context, page: &mut Page) {
     for shard in cx.shards.iter() {
         let Stats { hits, misses, expired, evicted, .. } = shard.stats;
-        let keys: usize = shard.dicts().iter().map(|dict| dict.len()).sum();
         let expires: usize = shard.dicts().iter().map(|dict| dict.totals().volatile).sum();
         let commands = cx.server.counters(shard.index()).get(Counter::Commands);
         let readings = [
-            ("keys", Reading::plain(keys)),
+            ("keys", Reading::plain(shard.key_count())),
             ("expires", Reading::plain(expires)),
             ("used_memory", Reading::plain(shard.used_bytes())),
             ("keyspace_hits", Reading::count(hits)),

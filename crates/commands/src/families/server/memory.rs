@@ -83,7 +83,7 @@ fn usage(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 fn stats(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
     let memory = Breakdown::of(cx);
     let databases: Vec<_> = databases(cx).collect();
-    let keys: usize = databases.iter().flat_map(|(_, dicts)| dicts).map(|dict| dict.len()).sum();
+    let keys: usize = cx.shards.iter().map(|shard| shard.key_count()).sum();
     let counts = [
         ("peak.allocated", memory.peak),
         ("total.allocated", memory.used),
