@@ -111,6 +111,11 @@ choice! {
     DisklessLoad { Disabled = "disabled", OnEmptyDb = "on-empty-db", FlushDb = "flushdb" }
 }
 
+choice! {
+    /// Who may use a command that is off by default.
+    Audience { Nobody = "no", Everybody = "yes", Local = "local" }
+}
+
 impl Policy {
     /// Whether it evicts only keys that have a deadline.
     pub fn is_volatile(self) -> bool {
@@ -124,14 +129,5 @@ impl Policy {
                 | VolatileTtl
                 | VolatileAdaptive
         )
-    }
-}
-
-choice! {
-    /// Who may use a command that is off by default.
-    Audience {
-        Nobody = "no",
-        Everybody = "yes",
-        Local = "local",
     }
 }

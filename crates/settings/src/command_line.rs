@@ -1,7 +1,7 @@
 //! `potsherd [FILE.toml] [--name value ...]`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Origin, Problem, StartError};
 use crate::machine::Machine;
@@ -37,7 +37,7 @@ impl Flag {
             return Err(Problem::not_one_value(self.setting));
         }
         (self.setting.set)(settings, &self.words.join(" "))
-            .map_err(|reason| Problem::Value { name: self.setting.name(), reason })
+            .map_err(|reason| Problem::bad_value(self.setting, reason))
     }
 }
 
@@ -71,6 +71,7 @@ pub fn from_command_line(
     for flag in flags {
         flag.apply(&mut settings).map_err(|problem| flag.origin.error(problem))?;
     }
+    settings.dir = resolve_folder(&settings.dir)?;
     crate::secrets::fetch(&mut settings)?;
     settings.complete_cluster()?;
     Ok(if only_checks { Invocation::Check(settings) } else { Invocation::Serve { settings, file } })
@@ -86,6 +87,15 @@ fn start_flag(text: &str) -> Result<Flag, StartError> {
     let origin = Origin::Flag(name.to_owned());
     let setting = Setting::find(name).ok_or_else(|| origin.error(Problem::unknown(name)))?;
     Ok(Flag { setting, origin, words })
+}
+
+/// Any but `.` is made absolute, since the process then changes into it.
+fn resolve_folder(folder: &Path) -> Result<PathBuf, StartError> {
+    if folder == "." {
+        return Ok(folder.to_owned());
+    }
+    let resolved = folder.canonicalize().ok().filter(|path| path.is_dir());
+    resolved.ok_or_else(|| StartError::NoFolder(folder.to_owned()))
 }
 
 fn load_file(file: PathBuf, settings: &mut Settings) -> Result<PathBuf, StartError> {

@@ -1,4 +1,4 @@
-//! Why settings stop start-up. No message quotes a value, since it may be a password.
+//! Why settings stop start-up. No message quotes a value that could be a password.
 
 use std::path::PathBuf;
 use std::{fmt, io};
@@ -10,6 +10,10 @@ use crate::syntax::BadValue;
 pub enum StartError {
     #[error("cannot read {}: {reason}", .file.display())]
     Unreadable { file: PathBuf, reason: io::Error },
+    #[error("{} is larger than 1 MiB, the most for a file of settings or a password", .0.display())]
+    TooLarge(PathBuf),
+    #[error("`dir` must be an existing folder, and {} is not", .0.display())]
+    NoFolder(PathBuf),
     #[error("{origin}: {problem}")]
     Invalid { origin: Origin, problem: Problem },
     #[error("give only one of `{name}`, `{name}-file` and the variable {variable}")]
@@ -56,6 +60,8 @@ pub enum Problem {
     Unknown { name: String, nearest: &'static str },
     #[error("bad value for `{name}`: {reason}")]
     Value { name: &'static str, reason: BadValue },
+    #[error("bad value for `{0}`: give a whole number and k, kb, m, mb, g or gb, as in 1536mb")]
+    NotASize(&'static str),
     #[error("`{name}` takes one value: {expected}")]
     NotOneValue { name: &'static str, expected: String },
     #[error("write the value of `{0}` in quotes")]
@@ -75,11 +81,20 @@ pub enum Problem {
     Usage,
     #[error("not UTF-8 text")]
     NotUtf8,
+    #[error("not UTF-8 text; save the file as UTF-8")]
+    Encoding,
 }
 
 impl Problem {
     pub(crate) fn unknown(name: &str) -> Self {
         Self::Unknown { name: name.to_owned(), nearest: Setting::nearest_name(name) }
+    }
+
+    pub(crate) fn bad_value(setting: &Setting, reason: BadValue) -> Self {
+        match reason {
+            BadValue::NotASize => Self::NotASize(setting.name()),
+            reason => Self::Value { name: setting.name(), reason },
+        }
     }
 
     pub(crate) fn not_one_value(setting: &Setting) -> Self {

@@ -30,9 +30,10 @@ mod ttl_rules;
 
 pub use bind::BindAddress;
 pub use change::ChangeError;
-pub use choices::{Audience, ChannelDefault, ClientCertificates, TlsVersion};
-pub use choices::{DisklessLoad, LogFormat};
-pub use choices::{IoDriver, LogLevel, Pinning, Policy};
+pub use choices::{
+    Audience, ChannelDefault, ClientCertificates, DisklessLoad, IoDriver, LogFormat, LogLevel,
+    Pinning, Policy, TlsVersion,
+};
 pub use cluster::{ClusterError, MAX_MEMBERS, Member, Membership};
 pub use command_line::{Invocation, from_command_line};
 pub use error::{Origin, Problem, StartError};

@@ -1,4 +1,4 @@
-//! The primary that a replica follows, and the words that it tells that primary.
+//! The primary that a replica follows.
 
 use std::fmt;
 
@@ -49,22 +49,5 @@ impl Syntax<Option<Endpoint>> for HostAndPort {
 
     fn show(&self, value: &Option<Endpoint>) -> String {
         value.as_ref().map(Endpoint::to_string).unwrap_or_default()
-    }
-}
-
-/// Any text that is no secret.
-pub(crate) struct Text;
-
-impl Syntax<String> for Text {
-    fn form(&self) -> Form {
-        Form::plain("text")
-    }
-
-    fn parse(&self, text: &str) -> Result<String, BadValue> {
-        Ok(text.to_owned())
-    }
-
-    fn show(&self, value: &String) -> String {
-        value.clone()
     }
 }

@@ -5,8 +5,6 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
-use toml_edit::DocumentMut;
-
 use crate::error::StartError;
 use crate::file;
 use crate::machine::Machine;
@@ -18,8 +16,8 @@ pub enum RewriteError {
     /// The file has gone, or has been edited into something that would not start the server.
     #[error(transparent)]
     Load(#[from] StartError),
-    #[error("the settings file cannot be edited as TOML")]
-    Edit,
+    #[error("the file would be larger than 1 MiB, and so would not load")]
+    TooLarge,
     #[error(transparent)]
     Write(#[from] io::Error),
 }
@@ -30,16 +28,15 @@ pub enum RewriteError {
 /// defaults and values derived from the machine are not written down.
 pub fn rewrite(file: &Path, settings: &Settings, machine: &Machine) -> Result<(), RewriteError> {
     let mut loaded = machine.default_settings();
-    let text = file::load(file, &mut loaded)?;
-    let mut document: DocumentMut = text.parse().map_err(|_| RewriteError::Edit)?;
+    let mut document = file::load(file, &mut loaded)?;
 
     // New lines go after the file's closing comments, which an inserted key would precede.
     let mut added = String::new();
     for setting in SETTINGS.iter().filter(|setting| !setting.is_secret()) {
-        if (setting.show)(&loaded) == (setting.show)(settings) {
+        let mut value = (setting.to_toml)(settings);
+        if (setting.to_toml)(&loaded).to_string() == value.to_string() {
             continue;
         }
-        let mut value = (setting.to_toml)(settings);
         let entry = document.iter_mut().find(|(key, _)| setting.is_called(key));
         match entry.and_then(|(_, item)| item.as_value_mut()) {
             Some(old) => {
@@ -54,7 +51,11 @@ pub fn rewrite(file: &Path, settings: &Settings, machine: &Machine) -> Result<()
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
-    Ok(replace_file(file, (text + &added).as_bytes())?)
+    text += &added;
+    if text.len() > file::MAX_BYTES {
+        return Err(RewriteError::TooLarge);
+    }
+    Ok(replace_file(file, text.as_bytes())?)
 }
 
 /// After a crash the file holds its old text or the new one, never a mixture.

@@ -1,15 +1,11 @@
 //! Passwords from a file or the environment, which keeps them off the command line.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-
 use crate::error::StartError;
 use crate::setting::Setting;
 use crate::table::{SETTINGS, Settings};
 
 /// No longer one can be sent before authentication.
-const MAX_PASSWORD: u64 = 16 << 10;
+const MAX_PASSWORD: usize = 16 << 10;
 
 impl Settings {
     /// Whether logs must leave out the value of the setting with this name.
@@ -30,7 +26,7 @@ pub(crate) fn fetch(settings: &mut Settings) -> Result<(), StartError> {
                 (_, None, None) => continue,
                 (false, None, Some(value)) => (variable, value.into_encoded_bytes()),
                 (false, Some(file), None) => {
-                    let bytes = read(&settings.dir.join(&file))?;
+                    let bytes = crate::file::read(&settings.dir.join(&file))?;
                     (file, bytes)
                 }
                 _ => return Err(StartError::SecretGivenTwice { name, variable }),
@@ -41,20 +37,12 @@ pub(crate) fn fetch(settings: &mut Settings) -> Result<(), StartError> {
     Ok(())
 }
 
-fn read(file: &Path) -> Result<Vec<u8>, StartError> {
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|opened| opened.take(2 * MAX_PASSWORD).read_to_end(&mut bytes))
-        .map_err(|reason| StartError::Unreadable { file: file.to_owned(), reason })?;
-    Ok(bytes)
-}
-
 /// An empty secret is a mistake that would otherwise leave the server open.
 fn only_line(bytes: &[u8]) -> Result<&str, &'static str> {
     let text = str::from_utf8(bytes).or(Err("is not UTF-8 text"))?;
     match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
         "" => Err("is empty"),
-        line if line.len() as u64 > MAX_PASSWORD => Err("is longer than 16 KiB"),
+        line if line.len() > MAX_PASSWORD => Err("is longer than 16 KiB"),
         line if line.contains(['\r', '\n']) => Err("has more than one line"),
         line => Ok(line),
     }

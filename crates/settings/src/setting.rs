@@ -45,7 +45,8 @@ impl Setting {
 
     /// The valid name that a mistyped one most likely stands for.
     pub(crate) fn nearest_name(name: &str) -> &'static str {
-        let name = name.to_ascii_lowercase();
+        // Comparing takes the product of the two lengths.
+        let name = name[..name.floor_char_boundary(64)].to_ascii_lowercase();
         let likeness = |valid: &str| {
             strsim::normalized_damerau_levenshtein(&name, valid) + strsim::jaro(&name, valid)
         };

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use toml_edit::Value;
 
@@ -25,8 +25,6 @@ pub enum BadValue {
     NotOneOf(&'static [&'static str]),
     #[error("argument must be one or more IP addresses")]
     NotAddresses,
-    #[error("argument must be an existing folder")]
-    NotAFolder,
     #[error("argument must be UTF-8 text")]
     NotUtf8,
     #[error("{0}")]
@@ -197,11 +195,15 @@ impl Syntax<bool> for YesNo {
     }
 }
 
-pub(crate) struct Password;
+pub(crate) enum Text {
+    Plain,
+    Secret,
+}
 
-impl Syntax<String> for Password {
+impl Syntax<String> for Text {
     fn form(&self) -> Form {
-        Form { secret: true, quoted: true, ..Form::plain("text") }
+        let secret = matches!(self, Self::Secret);
+        Form { secret, quoted: secret, ..Form::plain("text") }
     }
 
     fn parse(&self, text: &str) -> Result<String, BadValue> {
@@ -230,7 +232,7 @@ impl Syntax<Option<PathBuf>> for OptionalPath {
     }
 }
 
-/// An existing folder. Any but `.` is made absolute, so the process may then change into it.
+/// Only start-up looks for it, since a relative one means something else once the server is in it.
 pub(crate) struct Folder;
 
 impl Syntax<PathBuf> for Folder {
@@ -239,11 +241,7 @@ impl Syntax<PathBuf> for Folder {
     }
 
     fn parse(&self, text: &str) -> Result<PathBuf, BadValue> {
-        let path = Path::new(text);
-        if path == "." {
-            return Ok(path.to_owned());
-        }
-        path.canonicalize().ok().filter(|path| path.is_dir()).ok_or(BadValue::NotAFolder)
+        Ok(text.into())
     }
 
     fn show(&self, value: &PathBuf) -> String {
@@ -263,8 +261,7 @@ pub(crate) struct Only {
 
 impl Syntax<()> for Only {
     fn form(&self) -> Form {
-        // As a list, `--save 60 1` is refused for its meaning rather than its two words.
-        Form { list: true, ..Form::plain(format!("only `{:?}`", self.word)) }
+        Form::plain(format!("only `{:?}`", self.word))
     }
 
     fn parse(&self, text: &str) -> Result<(), BadValue> {

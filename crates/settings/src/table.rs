@@ -6,19 +6,19 @@
 use std::path::PathBuf;
 
 use crate::bind::{Addresses, BindAddress};
-use crate::choices::{Audience, ChannelDefault, ClientCertificates, TlsVersion};
-use crate::choices::{DisklessLoad, LogFormat};
-use crate::choices::{IoDriver, LogLevel, OneOf, Pinning, Policy};
+use crate::choices::{
+    Audience, ChannelDefault, ClientCertificates, DisklessLoad, IoDriver, LogFormat, LogLevel,
+    OneOf, Pinning, Policy, TlsVersion,
+};
 use crate::cluster::{MAX_MEMBERS, Member, Members};
 use crate::events::{EventLetters, KeyspaceEvents};
 use crate::output_limits::{LimitsByClass, OutputLimits};
-use crate::replication::{Endpoint, HostAndPort, Text};
+use crate::replication::{Endpoint, HostAndPort};
 use crate::saving::{FileName, SavePoint, Schedule};
 use crate::setting::Access::{Fixed, Live, Protected};
 use crate::setting::settings;
 use crate::share::{Share, SizeOrPercent};
-use crate::syntax::OptionalPath;
-use crate::syntax::{Clamped, Folder, GB, Integer, MB, Memory, Only, Password, YesNo};
+use crate::syntax::{Clamped, Folder, GB, Integer, MB, Memory, Only, OptionalPath, Text, YesNo};
 use crate::transports::{Octal, TlsVersions};
 use crate::ttl_rules::{Rules, TtlRule};
 
@@ -72,7 +72,7 @@ settings! {
 
     /// Password of the user `default`; empty for none. The variable `POTSHERD_REQUIREPASS` can
     /// give it instead.
-    "requirepass" => requirepass: String = String::new(), Password, Live;
+    "requirepass" => requirepass: String = String::new(), Text::Secret, Live;
 
     /// File whose one line is `requirepass`, read at start-up.
     "requirepass-file" => requirepass_file: Option<PathBuf> = None, OptionalPath, Fixed;
@@ -182,7 +182,8 @@ settings! {
     /// Accepted, and has no effect: a large value that expires is always freed in steps.
     "lazyfree-lazy-expire" => lazyfree_lazy_expire: bool = true, YesNo, Live;
 
-    /// Whether replicas are sent UNLINK, and not DEL, for a set that SPOP empties. Here, a large value is always freed in steps.
+    /// Whether replicas are sent UNLINK, and not DEL, for a set that SPOP empties. Here, a large
+    /// value is always freed in steps.
     "lazyfree-lazy-server-del" => lazyfree_lazy_server_del: bool = true, YesNo, Live;
 
     /// Accepted, and has no effect: a large value that DEL removes is always freed in steps.
@@ -221,10 +222,12 @@ settings! {
         KeyspaceEvents::default(), EventLetters, Live;
 
     /// Keys remembered for client-side caching, over all shards; 0 is no limit.
-    "tracking-table-max-keys" => tracking_table_max_keys: usize = 1_000_000, Integer(0..=i64::MAX), Live;
+    "tracking-table-max-keys"
+        => tracking_table_max_keys: usize = 1_000_000, Integer(0..=i64::MAX), Live;
 
     /// Microseconds from which a command goes in the slow log; -1 turns the log off.
-    "slowlog-log-slower-than" => slowlog_log_slower_than: i64 = 10_000, Integer(-1..=i64::MAX), Live;
+    "slowlog-log-slower-than"
+        => slowlog_log_slower_than: i64 = 10_000, Integer(-1..=i64::MAX), Live;
 
     /// Entries kept in the slow log.
     "slowlog-max-len" => slowlog_max_len: usize = 128, Integer(0..=i64::MAX), Live;
@@ -236,11 +239,11 @@ settings! {
     "replicaof" | "slaveof" => replicaof: Option<Endpoint> = None, HostAndPort, Fixed;
 
     /// User as whom a replica logs in to its primary; empty for `default`.
-    "masteruser" => masteruser: String = String::new(), Text, Live;
+    "masteruser" => masteruser: String = String::new(), Text::Plain, Live;
 
     /// Password that a replica gives its primary; empty for none. The variable
     /// `POTSHERD_MASTERAUTH` can give it instead.
-    "masterauth" => masterauth: String = String::new(), Password, Live;
+    "masterauth" => masterauth: String = String::new(), Text::Secret, Live;
 
     /// File whose one line is `masterauth`, read at start-up.
     "masterauth-file" => masterauth_file: Option<PathBuf> = None, OptionalPath, Fixed;
@@ -260,7 +263,7 @@ settings! {
 
     /// Address at which a replica tells its primary that it is; empty for the link's own.
     "replica-announce-ip" | "slave-announce-ip"
-        => replica_announce_ip: String = String::new(), Text, Live;
+        => replica_announce_ip: String = String::new(), Text::Plain, Live;
 
     /// The port that goes with it; 0 for the one that the server listens on.
     "replica-announce-port" | "slave-announce-port"

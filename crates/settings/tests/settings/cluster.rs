@@ -1,6 +1,6 @@
 use potsherd_settings::{Membership, Settings, StartError};
 
-use crate::{file_with, start};
+use crate::{file_with, start, utf16};
 
 fn member_of(list: &str) -> Result<Settings, StartError> {
     start(&["--cluster-enabled", "yes", "--cluster-member-index", "0", "--cluster-members", list])
@@ -66,4 +66,6 @@ fn a_members_file_is_whole_or_refused() {
         assert!(read(&text[..cut]).is_err(), "{cut} bytes");
     }
     assert!(read(&format!("{text}\nmaxmemory = 1")).is_err());
+    let error = Membership::read(&file_with(utf16(text)).1).unwrap_err();
+    assert!(error.to_string().contains("save the file as UTF-8"), "{error}");
 }

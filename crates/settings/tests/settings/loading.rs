@@ -1,6 +1,6 @@
 use potsherd_settings::{Invocation, Policy, Settings, from_command_line};
 
-use crate::{MB, file_with, load, machine, start, start_on};
+use crate::{MB, file_with, load, machine, start, start_on, utf16};
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -64,13 +64,28 @@ fn a_bad_file_is_explained_by_line() {
         ("hz = 2", "`hz` is set twice"),
         ("HZ = 2", "`hz` is set twice"),
         ("[server]\nport = 1", "no sections"),
-        ("dir = '/no/such/folder'", "existing folder"),
+        ("maxmemory = '256Mi'", "give a whole number and k, kb, m, mb, g or gb"),
+        ("tls.port = 1", "no sections"),
         ("appendonly = true", "keeps no append-only file"),
         ("io = \"epoll", "not valid TOML"),
     ] {
-        let error = load(&file_with(&format!("# A comment\nhz = 1\n{line}\n")).1).unwrap_err();
+        let error = load(&file_with(format!("# A comment\nhz = 1\n{line}\n")).1).unwrap_err();
         let error = error.to_string();
         assert!(error.contains("test.toml, line 3: ") && error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_file_of_another_kind_is_named_as_such() {
+    let conf = "\u{feff}# Redis\r\n\r\nbind 127.0.0.1 -::1\r\nsave \"\"\r\nuser ann on >it's\r\n";
+    for (bytes, expected) in [
+        (utf16("hz = 1\r\n"), "line 1: not UTF-8 text; save the file as UTF-8"),
+        (b"hz = 1\n# Caf\xe9\n".to_vec(), "line 2: not UTF-8 text; save the file as UTF-8"),
+        (conf.into(), "line 3: this looks like a redis.conf"),
+        (vec![b'#'; MB as usize + 1], "is larger than 1 MiB"),
+    ] {
+        let error = load(&file_with(bytes).1).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
     }
 }
 
@@ -80,6 +95,8 @@ fn a_bad_flag_is_named() {
         ("--prot 1", "--prot: unknown setting `prot`; the nearest valid name is `port`"),
         ("--port --hz 1", "--port: `port` takes one value"),
         ("--save 60", "Invalid save parameters"),
+        ("--maxmemory 1.5gb", "give a whole number"),
+        ("--dir /no/such", "`dir` must be an existing folder, and /no/such is not"),
         ("--dbfilename a/b.rdb", "just a filename"),
         ("--daemonize yes", "stays in the foreground"),
         ("--bind localhost", "IP addresses"),
@@ -98,7 +115,7 @@ fn errors_never_quote_a_password() {
     let files = ["requirepass #", "requirepass = #", "requirepass = \"#", "requirepas = '#'"]
         .into_iter()
         .chain(["requirepass = #####", "requirepass = ['#']"])
-        .map(|text| load(&file_with(&text.replace('#', secret)).1));
+        .map(|text| load(&file_with(text.replace('#', secret)).1));
     let flags = ["--requirepass a #", "--requirepas=#", "--requirepas #"]
         .map(|line| start(&words(&line.replace('#', secret))));
     for result in files.chain(flags) {

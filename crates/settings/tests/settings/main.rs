@@ -33,7 +33,12 @@ fn load(file: &Path) -> Result<Settings, StartError> {
     start(&[file.to_str().unwrap()])
 }
 
-fn file_with(text: &str) -> (TempDir, PathBuf) {
+/// As Notepad's "Unicode" and Windows PowerShell's `>` save it.
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+fn file_with(text: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("test.toml");
     std::fs::write(&file, text).unwrap();

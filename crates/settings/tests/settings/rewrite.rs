@@ -31,6 +31,25 @@ fn a_derived_limit_is_not_written_but_its_removal_is() {
     assert_eq!(fs::read_to_string(&file).unwrap(), "maxmemory = 0\n");
 }
 
+/// The server has moved into `dir`, where a relative one no longer leads there.
+#[test]
+fn the_working_folder_is_written_in_full() {
+    let settings = Settings { dir: std::env::current_dir().unwrap(), ..Settings::default() };
+    for text in ["", "dir = '.'", "dir = 'data'"] {
+        let (_folder, file) = file_with(text);
+        rewrite(&file, &settings, &machine(None)).unwrap();
+        assert_eq!(load(&file).unwrap().dir, settings.dir, "{text}");
+    }
+}
+
+#[test]
+fn a_file_is_never_made_too_large_to_load() {
+    let (_folder, file) = file_with("");
+    let settings = Settings { masteruser: "x".repeat(MB as usize), ..Settings::default() };
+    assert!(rewrite(&file, &settings, &machine(None)).is_err());
+    assert_eq!(fs::read_to_string(&file).unwrap(), "");
+}
+
 #[test]
 fn links_and_permissions_survive() {
     let (folder, file) = file_with("\u{feff}hz = 1\r\n");

@@ -1,6 +1,6 @@
-use crate::{file_with, start};
+use crate::{file_with, start, utf16};
 
-fn password_in(text: &str) -> Result<String, String> {
+fn password_in(text: impl AsRef<[u8]>) -> Result<String, String> {
     let (folder, _) = file_with(text);
     let flags = ["--requirepass-file", "test.toml", "--dir", folder.path().to_str().unwrap()];
     start(&flags).map(|settings| settings.requirepass).map_err(|error| error.to_string())
@@ -23,6 +23,7 @@ fn a_file_without_just_one_password_stops_start_up() {
     ] {
         assert_eq!(password_in(text).unwrap_err(), format!("the password in test.toml {flaw}"));
     }
+    assert!(password_in(utf16("sesame\r\n")).unwrap_err().ends_with("is not UTF-8 text"));
     let missing = start(&["--requirepass-file", "/no/such/file"]).unwrap_err().to_string();
     assert!(missing.starts_with("cannot read /no/such/file"), "{missing}");
 }
