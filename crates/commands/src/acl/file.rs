@@ -12,6 +12,8 @@ use crate::Server;
 use crate::error::quoted;
 use crate::state::lock;
 
+const NOT_A_USER: &str = "a line must start with `user` and a name, in a file saved as UTF-8";
+
 /// No message quotes anything that could be a password.
 #[derive(Debug, thiserror::Error)]
 pub enum AclFileError {
@@ -77,13 +79,17 @@ impl Server {
 fn parse(text: &[u8], settings: &Settings) -> Result<BTreeMap<String, User>, (usize, String)> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let mut users = BTreeMap::new();
-    for (line, number) in text.split(|byte| *byte == b'\n').zip(1..) {
+    // A lone CR ends a line too, or a comment would hide the users after it.
+    let lines = text.split(|byte| *byte == b'\n').zip(1..).flat_map(|(line, number)| {
+        line.split(|byte| *byte == b'\r').map(move |line| (line, number))
+    });
+    for (line, number) in lines {
         let user = match &Vec::from_iter(words(line))[..] {
             [] | [[b'#', ..], ..] => continue,
             [b"user", name, rules @ ..] => User::named(name, settings)
                 .and_then(|user| user.with_rules(rules, settings))
                 .map_err(|error| (number, explain(error)))?,
-            _ => return Err((number, "a line must start with `user` and a name".into())),
+            _ => return Err((number, NOT_A_USER.into())),
         };
         if let Some(twin) = users.insert(user.name.to_string(), user) {
             return Err((number, format!("Duplicate user '{}' found", twin.name)));

@@ -178,7 +178,10 @@ fn genpass_gives_new_digits_each_time() {
     assert_eq!((first.len(), short.len()), (64, 2));
 }
 
-fn start_with_file(text: &str, flags: &[&str]) -> (NamedTempFile, Result<Server, Error>) {
+fn start_with_file(
+    text: impl AsRef<[u8]>,
+    flags: &[&str],
+) -> (NamedTempFile, Result<Server, Error>) {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, text).unwrap();
     let server = SETUPS[1].builder().args(["--aclfile"]).args([file.path()]).args(flags).start();
@@ -216,12 +219,16 @@ fn a_bad_file_stops_start_up_and_its_passwords_are_not_shown() {
         ("\nuser ann on <sesame", ":2: The password you are trying to remove"),
         ("user ann on > sesame", ":1: Syntax error"),
         ("user ann on (+get >sesame", ":1: Unmatched parenthesis"),
+        ("# Old line ends\ruser ann sesame\r", ":1: Syntax error"),
         ("sesame", ":1: a line must start with `user`"),
         ("user ann\nuser ann >sesame", ":2: Duplicate user 'ann' found"),
     ] {
         let refusal = start_with_file(text, &[]).1.unwrap_err().to_string();
         assert!(refusal.contains(complaint) && !refusal.contains("sesame"), "{refusal}");
     }
+    let utf16 = "\u{feff}# Our users\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    let refusal = start_with_file(Vec::from_iter(utf16), &[]).1.unwrap_err().to_string();
+    assert!(refusal.contains("saved as UTF-8"), "{refusal}");
 }
 
 #[test]
