@@ -48,7 +48,7 @@ pub enum Error {
 /// An error that Lua code sees as the table `{err = ...}`.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct ErrorReply(pub(crate) String);
+struct ErrorReply(String);
 
 pub(crate) fn error_reply(text: impl Into<String>) -> mlua::Error {
     mlua::Error::external(ErrorReply(text.into()))

@@ -16,8 +16,12 @@ pub(crate) const MAX_DEPTH: usize = 1000;
 const WORK_PER_CHECKPOINT: usize = 1024;
 /// Lua values made from this many bytes or fewer cannot take a script far past its memory limit.
 const SMALL: usize = 16 << 10;
+/// About what mlua adds to an error, which is mostly a traceback.
+const ERROR_OVERHEAD: usize = 1 << 10;
+/// Errors may hold this much outside Lua's heap, or as much as that does.
+const LEAST_FOR_ERRORS: usize = 1 << 20;
 
-/// Nothing here outlives a run, so that one script cannot affect the next.
+/// Nothing that a script can see here outlives its run, so that one cannot affect the next.
 #[derive(Default)]
 pub(crate) struct Run {
     /// The version in which the script sees the replies of commands.
@@ -34,6 +38,8 @@ pub(crate) struct Run {
     allowance: Cell<usize>,
     /// The most that Lua's heap may hold.
     ceiling: Cell<usize>,
+    /// What has been raised since `count_error` last collected, in this run or before it.
+    error_bytes: Cell<usize>,
 }
 
 impl Run {
@@ -73,6 +79,15 @@ impl Run {
     #[inline]
     pub(crate) fn check_size(&self, bytes: usize) -> Result<()> {
         if bytes <= self.allowance.get() { Ok(()) } else { Err(out_of_memory()) }
+    }
+
+    /// An error lies outside Lua's heap. Only a collection frees it, and it would bring none on.
+    #[cold]
+    pub(crate) fn count_error(&self, lua: &Lua, error: &mlua::Error) {
+        let bytes = self.error_bytes.take() + error.to_string().len() + ERROR_OVERHEAD;
+        if bytes <= lua.used_memory().max(LEAST_FOR_ERRORS) || lua.gc_collect().is_err() {
+            self.error_bytes.set(bytes);
+        }
     }
 
     #[inline]

@@ -108,7 +108,7 @@ impl Writer<'_, '_> {
     }
 }
 
-pub(crate) fn count_entries(table: &Table) -> Result<usize> {
+fn count_entries(table: &Table) -> Result<usize> {
     let mut count = 0;
     table.for_each(|_: bool, _: bool| {
         count += 1;

@@ -51,7 +51,10 @@ impl Library<'_> {
     ) -> Result<()> {
         let run = self.run.clone();
         let call = move |lua: &Lua, values| {
-            body(Arguments { lua, run: &run, function, values }).map_err(|error| locate(lua, error))
+            body(Arguments { lua, run: &run, function, values }).map_err(|error| {
+                run.count_error(lua, &error);
+                locate(lua, error)
+            })
         };
         self.table.set(function, self.lua.create_function(call)?)
     }

@@ -166,11 +166,12 @@ fn deep_and_wide_inputs_are_errors() {
     ] {
         check_eval(&mut client, body, "-ERR <*>");
     }
-    check_eval(
-        &mut client,
-        "local t = {} t[1] = t return t",
-        "[[[<*>-ERR reached lua stack limit<*>",
-    );
+    // This client reads and prints a reply by recursion, here a thousand levels deep.
+    let cycle = "local t = {} t[1] = t return t";
+    thread::scope(|scope| {
+        let check = || check_eval(&mut client, cycle, "[[[<*>-ERR reached lua stack limit<*>");
+        thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, check).unwrap();
+    });
     // mlua has room for about 8,000 references, and each argument takes one.
     let crowded = "local t, done = {}, 0
         for i = 1, 7999 do t[i] = 'k' .. i end
@@ -198,13 +199,26 @@ fn a_script_cannot_exceed_its_memory() {
         &format!("{doubled} return t"),
         &format!("{doubled} return cjson.encode(t)"),
         &format!("{doubled} return cmsgpack.pack(t)"),
-        "cjson.encode_sparse_array(false, 0) return cjson.encode({[2 ^ 40] = 1})",
+        "cjson.encode_sparse_array(false, 0) return cjson.encode({[2 ^ 30] = 1})",
     ] {
         check_eval(&mut client, body, "-ERR <*>memory<*>");
     }
     check_eval(&mut client, "return #string.rep('x', 4e6)", "4000000");
     assert!(client.stat("used_memory_lua") < 32 * MIB);
     assert!(server.peak_resident_bytes().unwrap() < 256 * MIB);
+}
+
+#[test]
+fn the_texts_of_errors_do_not_pile_up() {
+    let (server, mut client) = one_shard("");
+    let name = "local name = string.rep('x', 5e5)";
+    let caught = "for _ = 1, 300 do pcall(redis.call, 'xpending', name, 'g') end return 1";
+    check_eval(&mut client, &format!("{name} {caught}"), "1");
+    let (uncaught, name) = ("return redis.call('xpending', ARGV[1], 'g')", "x".repeat(500_000));
+    for _ in 0..300 {
+        assert!(client.call(["EVAL", uncaught, "0", &name]).unwrap().as_error().is_some());
+    }
+    assert!(server.peak_resident_bytes().unwrap() < 100 * MIB);
 }
 
 #[test]

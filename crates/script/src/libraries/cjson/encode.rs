@@ -8,6 +8,8 @@ use crate::libraries::arguments::type_name;
 use crate::libraries::{Arguments, number_of};
 use crate::run::MAX_DEPTH;
 
+const MAX_INDEX: i64 = i32::MAX as i64;
+
 pub(super) fn encode(args: &Arguments, options: &Options) -> Result<BString> {
     let mut encoder = Encoder { args, options, json: Vec::new() };
     encoder.value(&args.values[0], 0)?;
@@ -58,14 +60,14 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    /// A table is an array if it has keys and all are positive integers.
+    /// A table is an array if it has keys and all are positive integers of 32 bits.
     fn array_len(&self, table: &Table) -> Result<Option<usize>> {
         if table.metatable().map_or(Ok(false), |metatable| metatable.raw_get(ARRAY_MARK))? {
             return Ok(Some(table.raw_len()));
         }
         let (mut count, mut len) = (0usize, 0);
         for entry in table.pairs::<Value, bool>() {
-            let Value::Integer(index @ 1..) = entry?.0 else { return Ok(None) };
+            let Value::Integer(index @ 1..=MAX_INDEX) = entry?.0 else { return Ok(None) };
             (count, len) = (count + 1, len.max(index as usize));
         }
         let Options { sparse_ratio, sparse_safe, sparse_as_object, .. } = *self.options;
