@@ -13,6 +13,7 @@ use potsherd_keyspace::{Db, Waiter as _};
 use potsherd_resp::{Output, Protocol, parse_integer};
 use potsherd_store::Type;
 
+use crate::families::reply_wait;
 use crate::long_double::LongDouble;
 use crate::prelude::*;
 use crate::replication::Quorum;
@@ -26,6 +27,10 @@ pub(crate) enum Wanted {
     Type(Type),
     /// A key that passes. The command then runs again whole, and must have something to say.
     Passing(Test),
+    /// A string from the client whose lease ends then, or the end of that lease.
+    Fill { lease_end: u64 },
+    /// Replicas' confirmations, and no key.
+    Replicas(Quorum),
 }
 
 /// What a command that found its keys empty would wait for.
@@ -35,8 +40,6 @@ pub struct Wait {
     /// The arguments to run it with again, if they differ.
     args: Option<OwnedArgs>,
     deadline: Option<u64>,
-    quorum: Option<Quorum>,
-    lease_end: Option<u64>,
 }
 
 pub struct Waiter {
@@ -51,10 +54,6 @@ pub struct Waiter {
     wanted: Wanted,
     tracks_reads: bool,
     spans_shards: bool,
-    /// Set if it waits for replicas, and for no key.
-    quorum: Option<Quorum>,
-    /// Set if it waits for another client to fill the key.
-    lease_end: Option<u64>,
 }
 
 impl potsherd_keyspace::Waiter for Waiter {
@@ -63,14 +62,17 @@ impl potsherd_keyspace::Waiter for Waiter {
     }
 
     fn is_served_by(&self, name: &[u8], held: Option<Entry>) -> bool {
+        let holds = |wanted: Type| held.is_some_and(|held| held.kind().value_type() == wanted);
         match &self.wanted {
-            Wanted::Type(wanted) => held.is_some_and(|held| held.kind().value_type() == *wanted),
+            Wanted::Type(wanted) => holds(*wanted),
             Wanted::Passing(test) => test(name, held),
+            Wanted::Fill { .. } => holds(Type::String),
+            Wanted::Replicas(_) => false,
         }
     }
 
     fn awaits_fill(&self) -> bool {
-        self.lease_end.is_some()
+        matches!(self.wanted, Wanted::Fill { .. })
     }
 }
 
@@ -89,24 +91,22 @@ impl Waiter {
     }
 
     pub(crate) fn quorum(&self) -> Option<&Quorum> {
-        self.quorum.as_ref()
+        if let Wanted::Replicas(quorum) = &self.wanted { Some(quorum) } else { None }
     }
 
     pub fn is_for_replicas(&self) -> bool {
-        self.quorum.is_some()
+        self.quorum().is_some()
     }
 
     /// Ends the wait as a timeout does, or with an error, unless it has already ended.
     pub fn give_up(&self, server: &Server, error: Option<Error>) -> Option<Mail> {
-        self.answer(server, |reply| match (error, &self.quorum) {
+        self.answer(server, |reply| match (error, &self.wanted) {
             (Some(error), _) => reply.error(error),
-            (None, Some(quorum)) => quorum.write(reply),
-            (None, None) => match self.lease_end {
-                Some(end) => {
-                    crate::families::reply_wait(reply, end, server.host.now().as_millis() as u64)
-                }
-                None => reply.null_array(),
-            },
+            (None, Wanted::Type(_) | Wanted::Passing(_)) => reply.null_array(),
+            (None, Wanted::Fill { lease_end }) => {
+                reply_wait(reply, *lease_end, server.host.now().as_millis() as u64)
+            }
+            (None, Wanted::Replicas(quorum)) => quorum.write(reply),
         })
     }
 
@@ -171,38 +171,22 @@ impl Context<'_> {
         args: Option<OwnedArgs>,
         deadline: Option<u64>,
     ) {
-        if self.may_block {
-            let keys = keys.indexes();
-            self.wait = Some(Box::new(Wait {
-                keys,
-                wanted,
-                args,
-                deadline,
-                quorum: None,
-                lease_end: None,
-            }));
-        }
+        self.wait_as(Wait { keys: keys.indexes(), wanted, args, deadline });
     }
 
     /// The same, until the key has a value or no lease.
     pub(crate) fn wait_for_fill(&mut self, key: Args, lease_end: u64, deadline: u64) {
-        self.wait_for(key, Type::String, Some(deadline));
-        self.wait.iter_mut().for_each(|wait| wait.lease_end = Some(lease_end));
+        self.wait_until(key, Wanted::Fill { lease_end }, None, Some(deadline));
     }
 
     /// The same, until this many replicas have confirmed the effects so far.
     pub(crate) fn wait_for_replicas(&mut self, quorum: Quorum, deadline: Option<u64>) {
+        self.wait_as(Wait { keys: 0..0, wanted: Wanted::Replicas(quorum), args: None, deadline });
+    }
+
+    fn wait_as(&mut self, wait: Wait) {
         if self.may_block {
-            let quorum = Some(quorum);
-            let wanted = Wanted::Type(Type::String);
-            self.wait = Some(Box::new(Wait {
-                keys: 0..0,
-                wanted,
-                args: None,
-                deadline,
-                quorum,
-                lease_end: None,
-            }));
+            self.wait = Some(Box::new(wait));
         }
     }
 
@@ -223,8 +207,6 @@ impl Context<'_> {
             keys: wait.keys,
             wanted: wait.wanted,
             tracks_reads: self.tracks_reads,
-            quorum: wait.quorum,
-            lease_end: wait.lease_end,
             spans_shards: keys.clone().any(|key| Some(placement.shard_of(key)) != first_shard),
         });
         self.server.spanning_waiters.fetch_add(waiter.spans_shards.into(), Relaxed);

@@ -31,21 +31,21 @@ bitflags::bitflags! {
         const FAST = 1 << 11;
         const NO_AUTH = 1 << 12;
         const NO_MANDATORY_KEYS = 1 << 13;
-        const NO_ASYNC_LOADING = 1 << 31;
-        const ASKING = 1 << 29;
-        const NO_MULTI = 1 << 14;
-        const MOVABLEKEYS = 1 << 15;
-        const ALLOW_BUSY = 1 << 16;
+        const NO_ASYNC_LOADING = 1 << 14;
+        const ASKING = 1 << 15;
+        const NO_MULTI = 1 << 16;
+        const MOVABLEKEYS = 1 << 17;
+        const ALLOW_BUSY = 1 << 18;
         /// The reply can be as large as a whole collection, so a batch holds few of these.
-        const LONG_REPLY = 1 << 17;
+        const LONG_REPLY = 1 << 19;
         /// It can store far more than its arguments, so under a memory limit it may end its batch.
-        const AMPLIFIES = 1 << 18;
+        const AMPLIFIES = 1 << 20;
         /// It changes how later commands are planned.
-        const ENDS_BATCH = 1 << 19;
+        const ENDS_BATCH = 1 << 21;
         /// It runs at once, even after MULTI.
-        const NEVER_QUEUED = 1 << 20;
+        const NEVER_QUEUED = 1 << 22;
         /// It can give a blocked client what it waits for.
-        const FEEDS = 1 << 21;
+        const FEEDS = 1 << 23;
         /// A RESP2 subscriber may send it.
         const WHILE_SUBSCRIBED = 1 << 24;
         /// Its replies are pushes, which CLIENT REPLY does not silence.
@@ -55,7 +55,7 @@ bitflags::bitflags! {
         /// With few arguments it cannot be slow, so only a sample of its runs is timed.
         const QUICK = 1 << 27;
         /// It names no key, and needs the right to all of them.
-        const ALL_KEYS = 1 << 30;
+        const ALL_KEYS = 1 << 28;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]

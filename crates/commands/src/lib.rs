@@ -47,9 +47,9 @@ pub use replication::{
     Transfer, is_empty_after_restart,
 };
 pub use state::{
-    Client, Counter, Counters, Host, HostFacts, Peer, ReplyMode, Server, Session, Usage,
+    Client, Counter, Counters, GAP_FRACTION, Host, HostFacts, Peer, ReplyMode, Server, Session,
+    Usage, Verdict, largest_request, room_for_clients,
 };
-pub use state::{GAP_FRACTION, Verdict, largest_request, room_for_clients};
 pub use table::Table;
 
 use potsherd_keyspace::glob;

@@ -64,7 +64,7 @@ impl Session {
 
 impl Server {
     /// The current version of the user that a connection has logged in as.
-    pub(crate) fn user_of(&self, client: &Client) -> Option<Arc<User>> {
+    fn user_of(&self, client: &Client) -> Option<Arc<User>> {
         let user = client.profile().user.clone();
         user.map_or_else(|| Some(self.acl.default_user()), |user| self.acl.latest(&user))
     }

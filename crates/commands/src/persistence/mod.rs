@@ -61,11 +61,11 @@ pub struct History {
     /// When the cut was made for the file that is being written.
     pub saving_since: Option<u64>,
     pub(crate) is_scheduled: bool,
-    pub last_save: u64,
+    pub(crate) last_save: u64,
     /// When the latest attempt ended, and how long it took.
-    pub last_attempt: Option<(u64, u64)>,
+    pub(crate) last_attempt: Option<(u64, u64)>,
     /// Why it failed, if it did.
-    pub last_error: Option<String>,
+    pub(crate) last_error: Option<String>,
     pub(crate) saves: u64,
     /// The shards' count of changes at the cut of the last save.
     pub(crate) saved_changes: u64,

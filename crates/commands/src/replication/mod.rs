@@ -43,6 +43,7 @@ pub use self::upstream::{Link, Stage};
 pub(crate) use self::waits::Quorum;
 use crate::Mail;
 use crate::prelude::*;
+use crate::state::lock;
 
 pub struct Replication {
     state: Mutex<State>,
@@ -177,7 +178,7 @@ impl Replication {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("a panic ends the process")
+        lock(&self.state)
     }
 }
 

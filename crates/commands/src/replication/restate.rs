@@ -51,7 +51,7 @@ impl<'a> Outcome<'a> {
     }
 
     /// The same, for a value of any type.
-    pub(crate) fn state_value(&self, key: Key, effects: &mut Effects) {
+    fn state_value(&self, key: Key, effects: &mut Effects) {
         let Some(entry) = self.cx.peek(key) else { return effects.add(&[b"DEL", key.name]) };
         let (deadline, payload) =
             (entry.deadline().unwrap_or(0).to_string(), potsherd_rdb::dump(entry, 0));

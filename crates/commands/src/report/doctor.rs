@@ -177,10 +177,9 @@ fn huge_keys(cx: &Context, report: &Report) -> impl Iterator<Item = Finding> {
             Size(key.bytes as f64),
             Percent(key.bytes as f64 / used as f64),
         ),
-        remedy:
-            "Trim it or split it. Reading it whole holds up its shard, and it is evicted all at \
-                 once."
-                .into(),
+        remedy: "Trim it or split it. Reading it whole holds up its shard, and it is evicted all \
+                 at once."
+            .into(),
     })
 }
 

@@ -10,6 +10,7 @@ use potsherd_keyspace::{Db, Waiter as _};
 use potsherd_resp::{Protocol, Reply};
 
 use super::channels::Subscriptions;
+use super::lock;
 use crate::acl::{DEFAULT_USER, User};
 use crate::families::{Tracking, Watch};
 use crate::replication::Handshake;
@@ -126,7 +127,7 @@ impl Client {
     }
 
     pub(crate) fn profile(&self) -> MutexGuard<'_, Profile> {
-        self.profile.lock().expect("a panic ends the process")
+        lock(&self.profile)
     }
 }
 
