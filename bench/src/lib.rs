@@ -10,6 +10,7 @@ pub mod load;
 mod analytics;
 mod collections;
 mod contenders;
+mod groups;
 mod options;
 mod rounds;
 mod stats;

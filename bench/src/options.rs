@@ -17,6 +17,14 @@ pub(crate) enum Suite {
     Core,
     /// Default settings, with the server and the client sharing two cores: throughput
     Shared,
+    /// Like core, for every family of commands, many sizes, and each way in
+    Sweep,
+    /// The cost of an operation at ten times the keys, depth, arguments and connections
+    Scale,
+    /// Latency at a fixed rate, while the table grows, keys expire and a snapshot is saved
+    Latency,
+    /// A long run at the memory limit with unruly clients and saves, checking every reply
+    Soak,
     /// Resident bytes per key beyond the key and the value
     Memory,
     /// Like core, with memtier_benchmark from PATH as the client
@@ -120,9 +128,18 @@ pub struct Options {
     #[arg(default_value = "1", value_parser = seconds)]
     pub(crate) run_time: Duration,
 
-    /// Run only the cases whose name contains this, such as "MGET", "273 B" or "sweep"
-    #[arg(long, help_heading = "Runs", value_name = "TEXT")]
-    pub(crate) only: Option<String>,
+    /// Length of the soak
+    #[arg(long = "soak-seconds", help_heading = "Runs", value_name = "SECONDS")]
+    #[arg(default_value = "1200", value_parser = seconds)]
+    pub(crate) soak_time: Duration,
+
+    /// Run only the cases whose name contains one of these, such as "MGET" or "273 B"
+    #[arg(long, help_heading = "Runs", value_name = "TEXT", num_args = 1..)]
+    pub(crate) only: Vec<String>,
+
+    /// Draw the results of sweep or misses in this SVG file
+    #[arg(long, help_heading = "Runs", value_name = "FILE")]
+    pub(crate) plot: Option<PathBuf>,
 
     /// Keys loaded into each server
     #[arg(long, help_heading = "Load", default_value_t = 2_000_000, value_parser = key_count())]
@@ -150,6 +167,15 @@ pub struct Options {
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(0..=100))]
     pub(crate) get_percent: usize,
 
+    /// Commands a second in the latency suite
+    #[arg(long, help_heading = "Load", default_value_t = 400_000, value_parser = key_count())]
+    pub(crate) rate: u32,
+
+    /// The keys that the latency suite ends with
+    #[arg(long, help_heading = "Load", value_name = "KEYS", default_value_t = 20_000_000)]
+    #[arg(value_parser = RangedU64ValueParser::<u32>::new().range(1000..=u64::from(NUMBER_LIMIT)))]
+    pub(crate) grow_to: u32,
+
     /// Members loaded for each type and size of collection
     #[arg(long, help_heading = "Collections", default_value_t = 2_000_000)]
     #[arg(value_parser = key_count())]
@@ -164,7 +190,7 @@ pub struct Options {
     #[arg(long, help_heading = "Load", default_value_t = 3_000_000, value_parser = key_count())]
     pub(crate) snapshot_keys: u32,
 
-    /// The limit of the resident and evicting suites
+    /// The limit of the resident, evicting and soak suites
     #[arg(long, help_heading = "Eviction", value_name = "BYTES", default_value_t = 256 << 20)]
     pub(crate) maxmemory: u64,
 
@@ -181,10 +207,6 @@ pub struct Options {
     #[arg(default_value = "20", value_parser = seconds)]
     pub(crate) replay_time: Duration,
 
-    /// Draw misses against memory in this SVG file
-    #[arg(long, help_heading = "Eviction", value_name = "FILE")]
-    pub(crate) plot: Option<PathBuf>,
-
     /// Value sizes that the memory suite averages over
     #[arg(long, help_heading = "Memory sweep", value_name = "SIZES", value_delimiter = ',')]
     #[arg(default_value = "10,68,126,184,242,300", value_parser = string_len())]
@@ -198,7 +220,7 @@ pub struct Options {
 
 impl Options {
     pub(crate) fn selects(&self, case_name: &str) -> bool {
-        self.only.as_ref().is_none_or(|text| case_name.contains(text))
+        self.only.is_empty() || self.only.iter().any(|text| case_name.contains(text))
     }
 }
 

@@ -65,12 +65,11 @@ pub(crate) struct TimedSuite<'a> {
     pub(crate) cases: Vec<Case<'a>>,
     /// The goals apply to the first.
     pub(crate) metrics: &'a [Metric],
-    /// A goal for the geometric mean of the cases' ratios.
-    pub(crate) mean_goal: Option<f64>,
 }
 
 impl TimedSuite<'_> {
-    pub(crate) fn run(mut self, contenders: &[Contender], options: &Options) -> Result<()> {
+    /// Prints a table for each metric, and returns the ratios in the first.
+    pub(crate) fn run(mut self, contenders: &[Contender], options: &Options) -> Result<Vec<f64>> {
         self.cases.retain(|case| options.selects(&case.name));
         ensure!(!self.cases.is_empty(), "--only matches no case of this suite");
         let samples = on_cpus(&self.placement.client_cpus, || {
@@ -83,6 +82,7 @@ impl TimedSuite<'_> {
             "Rounds: {}. Each figure is the median, with the lowest and the highest.\n",
             options.rounds
         );
+        let mut ratios = None;
         for (index, metric) in self.metrics.iter().enumerate() {
             let rows = self.cases.iter().zip(&samples).map(|(case, by_server)| Row {
                 name: case.name.clone(),
@@ -92,20 +92,11 @@ impl TimedSuite<'_> {
                     .collect(),
                 goal: case.goal.filter(|_| index == 0),
             });
-            let table = Table {
-                caption: metric.caption,
-                products: contenders.iter().map(|contender| contender.product).collect(),
-                better: metric.better,
-                rows: rows.collect(),
-            };
+            let table = Table::new(metric.caption, contenders, metric.better, rows.collect())?;
             println!("{table}");
-            if let Some((goal, mean)) =
-                self.mean_goal.zip(table.mean_ratio()).filter(|_| index == 0)
-            {
-                println!("Geometric mean against the better peer: {mean:.2}x. Goal: {goal}x.\n");
-            }
+            ratios.get_or_insert(table.ratios());
         }
-        Ok(())
+        Ok(ratios.unwrap_or_default())
     }
 
     fn start_loaded(&self, contender: &Contender) -> Result<Running> {

@@ -18,6 +18,10 @@ impl Summary {
     }
 }
 
+pub(crate) fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Better {
     Higher,
@@ -58,6 +62,11 @@ mod tests {
         assert_eq!(Better::Higher.ratio(8.0, [2.0, 4.0]), Some(2.0));
         assert_eq!(Better::Lower.ratio(1.0, [2.0, 4.0]), Some(0.5));
         assert_eq!(Better::Higher.ratio(8.0, []), None);
+    }
+
+    #[test]
+    fn a_gain_and_an_equal_loss_cancel() {
+        assert!((geometric_mean(&[4.0, 0.25, 8.0]) - 2.0).abs() < 1e-9);
     }
 
     #[test]

@@ -34,6 +34,7 @@ impl Row {
         let figures = figures.into_iter().map(|figure| Summary::of([figure])).collect();
         Self { name: name.into(), figures, goal }
     }
+
     fn ratio(&self, better: Better) -> f64 {
         let peers = self.figures[1..].iter().map(|peer| peer.median);
         better.ratio(self.figures[0].median, peers).expect("there is a peer")
@@ -55,11 +56,11 @@ impl Table {
             rows,
         })
     }
-    /// The geometric mean of the rows' ratios.
-    pub(crate) fn mean_ratio(&self) -> Option<f64> {
-        let better = self.ranking()?;
-        let logarithms: f64 = self.rows.iter().map(|row| row.ratio(better).ln()).sum();
-        Some((logarithms / self.rows.len() as f64).exp())
+
+    /// Against the better peer, by row. There are none unless both sides were run.
+    pub(crate) fn ratios(&self) -> Vec<f64> {
+        let ratios = |better| self.rows.iter().map(|row| row.ratio(better)).collect();
+        self.ranking().map(ratios).unwrap_or_default()
     }
 
     fn ranking(&self) -> Option<Better> {

@@ -16,10 +16,7 @@ fn group(size: &str, len: usize, keys: u32, offsets: &[String]) -> Group {
     // A copy may share its bytes with the model until it is changed.
     for suffix in ["", ":last"] {
         group.copy_model(suffix);
-        let mut touch = group.setup.last().expect("it has just been added").clone();
-        touch.request = group.request(&format!("SETBIT @$K{suffix} 0 0"));
-        touch.reply = Template::integer(0);
-        group.setup.push(touch);
+        group.load(&format!("SETBIT @$K{suffix} 0 0"), Template::integer(0));
     }
 
     let each = |command: &'static str| offsets.iter().map(move |at| command.replace('%', at));

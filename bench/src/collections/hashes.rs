@@ -30,7 +30,7 @@ fn commands(hashes: &Collections) -> Vec<Command> {
         ("HINCRBY", vec![hashes.call("HINCRBY", ["hits", "1"].map(Template::text), integer())]),
         ("HSET and HDEL", churn.map(|change| hashes.on_spare_member(change)).into()),
     ];
-    if hashes.members == SMALL {
+    if hashes.members <= SMALL {
         commands.push(("HGETALL", vec![hashes.call("HGETALL", [], Template::any(Shape::Array))]));
     }
     commands

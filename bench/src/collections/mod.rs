@@ -6,6 +6,7 @@ mod sets;
 mod sorted_sets;
 mod streams;
 
+use crate::groups::{Command, Group};
 use crate::load::{Operation, Template};
 
 pub(crate) const TYPES: &[Type] = &[
@@ -30,10 +31,6 @@ pub(crate) const LARGE: u32 = 20_000;
 const MEMBER: usize = 0;
 const KEY: usize = 1;
 
-/// A case's name, and the operations that it runs in equal shares. In one that is named
-/// "A then B", an operation is both commands.
-type Command = (&'static str, Vec<Operation>);
-
 pub(crate) struct Type {
     pub(crate) name: &'static str,
     /// The sizes to time.
@@ -46,6 +43,14 @@ pub(crate) struct Type {
     pub(crate) length: &'static str,
     /// Each must leave the members that `fill` added, so that the cases can run in any order.
     pub(crate) commands: fn(&Collections) -> Vec<Command>,
+}
+
+impl Type {
+    pub(crate) fn group(&self, size: u32, total_members: u32) -> Group {
+        let collections = Collections::new(self, size, total_members);
+        let (fill, cases) = ((self.fill)(&collections), (self.commands)(&collections));
+        Group::of(collections.name, vec![fill], cases)
+    }
 }
 
 /// Many collections of one type and size.
@@ -80,7 +85,7 @@ impl Collections {
 
     /// The same operation, about a member of a further fifth that may come and go.
     fn on_spare_member(&self, mut operation: Operation) -> Operation {
-        operation.draws[MEMBER] = self.members..self.members + self.members / 5;
+        operation.draws[MEMBER] = self.members..self.members + self.members.div_ceil(5);
         operation
     }
 

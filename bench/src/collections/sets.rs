@@ -28,7 +28,7 @@ fn commands(sets: &Collections, member: fn() -> Template) -> Vec<Command> {
         ("SADD and SREM", vec![change("SADD"), change("SREM")]),
         ("SRANDMEMBER", vec![sets.call("SRANDMEMBER", [], Template::any(Shape::Bulk))]),
     ];
-    if sets.members == SMALL {
+    if sets.members <= SMALL {
         commands.push(("SMEMBERS", vec![sets.call("SMEMBERS", [], Template::any(Shape::Array))]));
     }
     commands

@@ -93,7 +93,7 @@ impl Checker {
     }
 }
 
-/// Walks over one RESP2 reply.
+/// Walks over one reply.
 #[derive(Debug)]
 struct ShapeMatcher {
     values_left: usize,
@@ -133,9 +133,10 @@ impl ShapeMatcher {
         Some(match (self.state, byte) {
             (State::Type { required: Some(Shape::Outcome) }, b'-' | b':') => State::Line,
             (State::Type { required: Some(shape) }, _) if byte != shape as u8 => return None,
-            (State::Type { .. }, b':' | b'+') | (State::Body { .. }, b'\r') => State::Line,
+            (State::Type { .. }, b':' | b'+' | b',') | (State::Body { .. }, b'\r') => State::Line,
             (State::Type { .. }, b'$') => State::Length { of: Shape::Bulk, so_far: 0 },
-            (State::Type { .. }, b'*') => State::Length { of: Shape::Array, so_far: 0 },
+            (State::Type { .. }, b'*' | b'~') => State::Length { of: Shape::Array, so_far: 0 },
+            (State::Type { .. }, b'%') => State::Length { of: Shape::Map, so_far: 0 },
             (State::Line, b'\n') => self.end_value(),
             (State::Line, _) | (State::Length { .. }, b'\r') => self.state,
             (State::Length { of, so_far }, b'0'..=b'9') => {
@@ -145,8 +146,9 @@ impl ShapeMatcher {
             (State::Length { of: Shape::Bulk, so_far }, b'\n') => {
                 State::Body { bytes_left: so_far }
             }
-            (State::Length { so_far, .. }, b'\n') => {
-                self.values_left = self.values_left.checked_add(so_far)?;
+            (State::Length { of, so_far }, b'\n') => {
+                let values = so_far.checked_mul(if of == Shape::Map { 2 } else { 1 })?;
+                self.values_left = self.values_left.checked_add(values)?;
                 self.end_value()
             }
             _ => return None,
@@ -237,6 +239,7 @@ mod tests {
         let wire = ":-12\r\n*3\r\n$0\r\n\r\n*1\r\n:1\r\n+OK\r\n\
                     *3\r\n+OK\r\n$10\r\n-ERR\r\n$-1\r\r\n:3\r\n*0\r\n";
         assert_accepts(&replies, wire);
+        assert_accepts(&[Template::any(Shape::Map)], "%1\r\n+a\r\n~2\r\n,1.5\r\n:1\r\n");
     }
 
     #[test]

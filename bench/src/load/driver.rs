@@ -1,9 +1,11 @@
 //! The event loop. A pipeline costs one write and, if its replies come together, one read.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, Instant};
 
+use mio::event::Event;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Registry, Token};
 use potsherd_harness::{Endpoint, Stream};
@@ -26,6 +28,8 @@ pub enum LoadError {
     Stalled,
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Client(#[from] potsherd_harness::Error),
 }
 
 /// Connections to one server. Each sends its next pipeline when the last one is fully answered.
@@ -71,45 +75,95 @@ impl Driver {
         self.run(&[(1, operation)], 0, Duration::ZERO)
     }
 
+    /// Sweeps an operation, with a pipeline due at each interval however slow the server is.
+    /// Returns each one's time from when it was due. `on_send` is told how many went before it.
+    pub fn run_at_intervals(
+        &mut self,
+        operation: &Operation,
+        interval: Duration,
+        mut on_send: impl FnMut(usize) -> potsherd_harness::Result<()>,
+    ) -> Result<Vec<Duration>, LoadError> {
+        let (mut source, mut has_more) = (Sweep::new(operation), true);
+        let mut idle = VecDeque::from_iter(0..self.connections.len());
+        let mut events = Events::with_capacity(self.connections.len());
+        let (mut latencies, mut sent) = (Vec::new(), 0);
+        let (mut next_due, mut last_reply) = (Instant::now(), Instant::now());
+        let mut due = vec![next_due; self.connections.len()];
+        while has_more || idle.len() < self.connections.len() {
+            if let Some(index) = idle.pop_front_if(|_| has_more && next_due <= Instant::now()) {
+                on_send(sent)?;
+                has_more = self.start_pipeline(index, &mut source)? > 0;
+                idle.extend((!has_more).then_some(index));
+                (due[index], next_due, sent) = (next_due, next_due + interval, sent + 1);
+            }
+            // It spins, because a sleep ends much later than asked.
+            self.wait(&mut events, Duration::ZERO)?;
+            for event in &events {
+                if self.handle(event)? {
+                    last_reply = Instant::now();
+                    latencies.push(last_reply - due[event.token().0]);
+                    idle.push_back(event.token().0);
+                }
+            }
+            if last_reply.elapsed() > STALL_TIMEOUT {
+                return Err(LoadError::Stalled);
+            }
+        }
+        Ok(latencies)
+    }
+
     fn drive(&mut self, mut source: impl Source, end: Option<Instant>) -> Result<u64, LoadError> {
         let mut events = Events::with_capacity(self.connections.len());
-        let mut operations = 0;
-        let mut start_pipeline = |connection: &mut Connection, registry: &Registry| {
-            let count = self.pipeline.refill(&mut source, self.depth, &mut connection.checker);
-            operations += count as u64;
-            connection.send(&self.pipeline.requests, registry).map(|()| count > 0)
-        };
-
-        let mut in_flight = 0;
-        for connection in &mut self.connections {
-            in_flight += usize::from(start_pipeline(connection, self.poll.registry())?);
+        let (mut operations, mut in_flight) = (0, 0);
+        for index in 0..self.connections.len() {
+            let count = self.start_pipeline(index, &mut source)?;
+            (operations, in_flight) = (operations + count, in_flight + usize::from(count > 0));
         }
         while in_flight > 0 {
-            match self.poll.poll(&mut events, Some(STALL_TIMEOUT)) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                outcome => outcome?,
-            }
+            self.wait(&mut events, STALL_TIMEOUT)?;
             if events.is_empty() {
                 return Err(LoadError::Stalled);
             }
-            let registry = self.poll.registry();
             let time_is_up = end.is_some_and(|end| Instant::now() >= end);
             for event in &events {
-                let connection = &mut self.connections[event.token().0];
-                if event.is_writable() {
-                    connection.send_backlog(registry)?;
-                }
-                // TLS reads nothing while it has records to send, so room is a reason to read too.
-                let answered = connection.receive(&mut self.read_buffer)?;
-                if event.is_read_closed() {
-                    return Err(LoadError::Closed);
-                }
-                if answered && (time_is_up || !start_pipeline(connection, registry)?) {
-                    in_flight -= 1;
+                if self.handle(event)? {
+                    let count = match time_is_up {
+                        true => 0,
+                        false => self.start_pipeline(event.token().0, &mut source)?,
+                    };
+                    (operations, in_flight) =
+                        (operations + count, in_flight - usize::from(count == 0));
                 }
             }
         }
-        Ok(operations)
+        Ok(operations as u64)
+    }
+
+    /// Returns how many operations are in it.
+    fn start_pipeline(&mut self, index: usize, source: &mut impl Source) -> io::Result<usize> {
+        let connection = &mut self.connections[index];
+        let count = self.pipeline.refill(source, self.depth, &mut connection.checker);
+        connection.send(&self.pipeline.requests, self.poll.registry()).map(|()| count)
+    }
+
+    fn wait(&mut self, events: &mut Events, timeout: Duration) -> io::Result<()> {
+        loop {
+            match self.poll.poll(events, Some(timeout)) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Returns whether the connection's pipeline is now answered.
+    fn handle(&mut self, event: &Event) -> Result<bool, LoadError> {
+        let connection = &mut self.connections[event.token().0];
+        if event.is_writable() {
+            connection.send_backlog(self.poll.registry())?;
+        }
+        // TLS reads nothing while it has records to send, so room is a reason to read too.
+        let is_answered = connection.receive(&mut self.read_buffer)?;
+        if event.is_read_closed() { Err(LoadError::Closed) } else { Ok(is_answered) }
     }
 }
 

@@ -31,6 +31,9 @@ pub enum Shape {
     Integer = b':',
     Bulk = b'$',
     Array = b'*',
+    Map = b'%',
+    Set = b'~',
+    Double = b',',
     /// A status, an integer or an error.
     Outcome = b'+',
 }

@@ -1,50 +1,21 @@
 //! The speed and the memory of hashes, lists, sets and sorted sets.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use potsherd_harness::Server;
 
-use super::memory::{row, settled_resident_bytes};
-use super::speed::Load;
+use super::grouped::Section;
+use super::memory::settled_resident_bytes;
 use crate::Options;
 use crate::collections::{Collections, TYPES, Type};
 use crate::contenders::{Contender, Placement};
 use crate::load::{Driver, Template};
-use crate::rounds::{EFFICIENCY, TimedSuite};
 use crate::stats::Better;
-use crate::table::Table;
-
-const DEPTH: usize = 16;
-const GOAL: f64 = 1.0;
-const MEAN_GOAL: f64 = 1.5;
+use crate::table::{Row, Table};
 
 pub(super) fn speed(contenders: &[Contender], options: &Options) -> Result<()> {
-    let (mut setup, mut mixes) = (Vec::new(), Vec::new());
-    for (of, &size) in TYPES.iter().flat_map(|of| of.sizes.iter().map(move |size| (of, size))) {
-        let (collections, earlier) = (Collections::new(of, size, options.members), mixes.len());
-        for (command, operations) in (of.commands)(&collections) {
-            let name = format!("{}: {command}", collections.name);
-            let mix: Vec<_> = operations.into_iter().map(|operation| (1, operation)).collect();
-            mixes.extend(options.selects(&name).then_some((name, mix)));
-        }
-        setup.extend((mixes.len() > earlier).then(|| (of.fill)(&collections)));
-    }
-    let cases = mixes.iter().map(|(name, mix)| {
-        let commands_per_operation = name.split(" then ").count();
-        Load::new(mix, DEPTH / commands_per_operation, options).case(name.clone(), Some(GOAL))
-    });
-    let suite = TimedSuite {
-        title: format!(
-            "Collections, one shard on its own core: {} connections at depth {DEPTH}, \
-             {} members of each type and size",
-            options.connections, options.members
-        ),
-        placement: Placement::separate()?,
-        setup: &setup,
-        cases: cases.collect(),
-        metrics: &[EFFICIENCY],
-        mean_goal: Some(MEAN_GOAL),
-    };
-    suite.run(contenders, options)
+    let of_each_size = |of: &'static Type| of.sizes.iter().map(|it| of.group(*it, options.members));
+    let title = format!("Collections with {} members of each type and size", options.members);
+    Section::new(&title, TYPES.iter().flat_map(of_each_size))?.run_alone(contenders, options)
 }
 
 pub(super) fn memory(contenders: &[Contender], options: &Options) -> Result<()> {
@@ -54,18 +25,12 @@ pub(super) fn memory(contenders: &[Contender], options: &Options) -> Result<()> 
             let collections = Collections::new(of, size, options.members);
             if options.selects(&format!("{}:", collections.name)) {
                 let bytes = bytes_per_member(contenders, of, &collections)?;
-                rows.push(row(collections.name, &bytes, goal));
+                rows.push(Row::of(&collections.name, bytes, goal));
             }
         }
     }
-    ensure!(!rows.is_empty(), "--only matches no case of this suite");
-
-    let table = Table {
-        caption: "Resident bytes per member, with its value and its share of the key",
-        products: contenders.iter().map(|contender| contender.product).collect(),
-        better: Some(Better::Lower),
-        rows,
-    };
+    let caption = "Resident bytes per member, with its value and its share of the key";
+    let table = Table::new(caption, contenders, Some(Better::Lower), rows)?;
     println!(
         "## Memory of collections: default settings on two cores, {} members of 10 B \
          or 8 digits, values and keys of 16 B\n\n{table}",

@@ -26,7 +26,6 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
             setup: std::slice::from_ref(&fill),
             cases: vec![case],
             metrics: &[EFFICIENCY],
-            mean_goal: None,
         };
         suite.run(&contenders, options)?;
     }

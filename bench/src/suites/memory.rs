@@ -9,7 +9,7 @@ use potsherd_harness::Server;
 use crate::Options;
 use crate::contenders::{Contender, Placement, Running};
 use crate::load::Driver;
-use crate::stats::{Better, Summary};
+use crate::stats::Better;
 use crate::table::{Row, Table};
 use crate::workloads::Strings;
 
@@ -28,20 +28,14 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
         if options.selects(&name) {
             let strings = Strings { value_size, with_ttl, ..Strings::new(options) };
             let overheads = Fleet::start(contenders, strings)?.grow_to(options.keys)?;
-            rows.push(row(format!("{name}, {} keys", options.keys), &overheads, Some(GOAL)));
+            rows.push(Row::of(&format!("{name}, {} keys", options.keys), overheads, Some(GOAL)));
         }
     }
     if options.selects("sweep") {
         rows.extend(sweep(contenders, options)?);
     }
-    ensure!(!rows.is_empty(), "--only matches no case of this suite");
-
-    let table = Table {
-        caption: "Resident bytes per key beyond the key and the value, by value size",
-        products: contenders.iter().map(|contender| contender.product).collect(),
-        better: Some(Better::Lower),
-        rows,
-    };
+    let caption = "Resident bytes per key beyond the key and the value, by value size";
+    let table = Table::new(caption, contenders, Some(Better::Lower), rows)?;
     println!("## Memory: default settings on two cores, keys of {} B\n\n{table}", options.key_size);
     Ok(())
 }
@@ -54,24 +48,16 @@ fn sweep(contenders: &[Contender], options: &Options) -> Result<Vec<Row>> {
     for &value_size in &options.sweep_values {
         let mut fleet = Fleet::start(contenders, Strings { value_size, ..Strings::new(options) })?;
         for &keys in &key_counts {
-            rows.push(row(
-                format!("sweep: {value_size} B, {keys} keys"),
-                &fleet.grow_to(keys)?,
-                None,
-            ));
+            let name = format!("sweep: {value_size} B, {keys} keys");
+            rows.push(Row::of(&name, fleet.grow_to(keys)?, None));
         }
     }
     let mean = |column: usize| {
         rows.iter().map(|row| row.figures[column].median).sum::<f64>() / rows.len() as f64
     };
     let means: Vec<_> = (0..contenders.len()).map(mean).collect();
-    rows.push(row("sweep: mean".into(), &means, Some(GOAL)));
+    rows.push(Row::of("sweep: mean", means, Some(GOAL)));
     Ok(rows)
-}
-
-pub(super) fn row(name: String, overheads: &[f64], goal: Option<f64>) -> Row {
-    eprintln!("{name}: {overheads:.1?}");
-    Row { name, figures: overheads.iter().map(|&bytes| Summary::of([bytes])).collect(), goal }
 }
 
 /// Fresh servers, filled in step.

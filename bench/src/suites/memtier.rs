@@ -30,9 +30,8 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
         setup: &[Strings::new(options).set()],
         cases: options.depths.iter().map(case).collect(),
         metrics: &[THROUGHPUT, EFFICIENCY],
-        mean_goal: None,
     };
-    suite.run(contenders, options)
+    suite.run(contenders, options).map(drop)
 }
 
 fn measure(server: &Server, depth: usize, options: &Options) -> Result<Sample> {

@@ -1,9 +1,10 @@
 //! The suites.
 
-mod analytics;
 mod collections;
 mod evicting;
 mod expiry;
+mod grouped;
+mod latency;
 mod memory;
 mod memtier;
 mod misses;
@@ -12,18 +13,22 @@ mod pauses;
 mod pubsub;
 mod replication;
 mod resident;
+mod scale;
 mod scripts;
 mod security;
 mod snapshots;
+mod soak;
 mod speed;
+mod sweep;
 mod transactions;
 
 use anyhow::Result;
 use potsherd_harness::{Server, on_cpus};
 
-use crate::Options;
 use crate::contenders::{Contender, Placement};
 use crate::options::{Suite, Via};
+use crate::{Options, analytics};
+use grouped::Section;
 
 pub fn run(options: &Options) -> Result<()> {
     let contenders = Contender::all(options)?;
@@ -44,7 +49,14 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Memtier => memtier::run(&contenders, options)?,
             Suite::Collections => collections::speed(&contenders, options)?,
             Suite::CollectionMemory => collections::memory(&contenders, options)?,
-            Suite::Analytics => analytics::run(&contenders, options)?,
+            Suite::Analytics => {
+                Section::new("Bitmaps, HyperLogLogs, geo commands and SORT", analytics::groups())?
+                    .run_alone(&contenders, options)?
+            }
+            Suite::Sweep => sweep::run(&contenders, options)?,
+            Suite::Scale => scale::run(&contenders, options)?,
+            Suite::Latency => latency::run(&contenders, options)?,
+            Suite::Soak => soak::run(&contenders[0], options)?,
             Suite::Scripts => scripts::run(&contenders, options)?,
             Suite::Transactions => transactions::run(&contenders, options)?,
             Suite::Tls => security::tls(&contenders, options)?,

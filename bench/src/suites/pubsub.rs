@@ -34,9 +34,8 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
         setup: &[],
         cases: AUDIENCES.map(case).into(),
         metrics: &[EFFICIENCY, THROUGHPUT],
-        mean_goal: None,
     };
-    suite.run(contenders, options)
+    suite.run(contenders, options).map(drop)
 }
 
 fn measure(server: &Server, seed: u64, subscribers: usize, options: &Options) -> Result<Sample> {

@@ -40,7 +40,6 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
             setup: &[strings.set()],
             cases,
             metrics: &[EFFICIENCY, THROUGHPUT],
-            mean_goal: None,
         };
         suite.run(contenders, options)?;
     }

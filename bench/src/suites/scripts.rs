@@ -63,7 +63,6 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
             setup: &setup,
             cases: cases.collect(),
             metrics: &[EFFICIENCY, THROUGHPUT],
-            mean_goal: None,
         };
         suite.run(contenders, options)?;
     }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use potsherd_harness::{Server, Value, on_cpus};
 
 use super::describe_load;
-use super::memory::{row, settled_resident_bytes};
+use super::memory::settled_resident_bytes;
 use super::speed::{Load, WARM_UP, percent_more, timed};
 use crate::Options;
 use crate::contenders::{Contender, Placement};
@@ -33,9 +33,8 @@ pub(super) fn tls(contenders: &[Contender], options: &Options) -> Result<()> {
         setup: &workload.setup,
         cases: options.depths.iter().map(case).collect(),
         metrics: &[EFFICIENCY, THROUGHPUT],
-        mean_goal: None,
     };
-    suite.run(&Contender::all_via(contenders, Via::Tls)?, options)
+    suite.run(&Contender::all_via(contenders, Via::Tls)?, options).map(drop)
 }
 
 pub(super) fn acl(contenders: &[Contender], options: &Options) -> Result<()> {
@@ -52,12 +51,8 @@ pub(super) fn acl(contenders: &[Contender], options: &Options) -> Result<()> {
         };
         on_cpus(&placement.client_cpus, || contender.start(&placement)?.with(measure))??;
     }
-    let table = Table {
-        caption: "Percent more server CPU for each operation than a user with every right takes",
-        products: contenders.iter().map(|contender| contender.product).collect(),
-        better: None,
-        rows,
-    };
+    let caption = "Percent more server CPU for each operation than a user with every right takes";
+    let table = Table::new(caption, contenders, None, rows)?;
     println!("## ACL checks, one shard on its own core: {}\n\n{table}", describe_load(options));
     println!("Goal: under {ACL_GOAL_PERCENT}%.\n");
     Ok(())
@@ -95,16 +90,11 @@ pub(super) fn idle(contenders: &[Contender], options: &Options) -> Result<()> {
         if options.selects(name) {
             let contenders = Contender::all_via(contenders, via)?;
             let bytes: Result<Vec<_>> = contenders.iter().map(bytes_per_connection).collect();
-            rows.push(row(name.into(), &bytes?, None));
+            rows.push(Row::of(name, bytes?, None));
         }
     }
-    ensure!(!rows.is_empty(), "--only matches no case of this suite");
-    let table = Table {
-        caption: "Resident bytes for each, after one command",
-        products: contenders.iter().map(|contender| contender.product).collect(),
-        better: Some(Better::Lower),
-        rows,
-    };
+    let caption = "Resident bytes for each, after one command";
+    let table = Table::new(caption, contenders, Some(Better::Lower), rows)?;
     println!("## {IDLE_CONNECTIONS} idle connections: default settings on two cores\n\n{table}");
     println!("Goal: under {IDLE_GOAL_BYTES} bytes over TCP.\n");
     Ok(())

@@ -9,7 +9,7 @@ use potsherd_harness::{Server, cpu_time};
 use super::describe_load;
 use crate::Options;
 use crate::contenders::{Contender, Placement};
-use crate::load::{Driver, Operation, Workload};
+use crate::load::{Driver, Operation, Shape, Template, Workload};
 use crate::rounds::{Case, EFFICIENCY, GENERATOR_COST, Sample, THROUGHPUT, TimedSuite};
 use crate::stats::Summary;
 use crate::workloads::Strings;
@@ -18,6 +18,7 @@ use crate::workloads::Strings;
 const CORE_GOALS: &[(usize, f64)] = &[(1, 1.25), (16, 2.0), (64, 4.0)];
 const SHARED_GOALS: &[(usize, f64)] = &[(1, 1.0), (16, 1.5), (64, 2.5)];
 const MGET_GOAL: f64 = 1.5;
+const LONE_GOAL: f64 = 1.0;
 const MGET_KEYS: usize = 100;
 
 /// Lets the server accept the connections, size its buffers and refill the CPU's caches.
@@ -31,9 +32,8 @@ pub(super) fn core(contenders: &[Contender], options: &Options) -> Result<()> {
         setup: &workload.setup,
         cases: depth_cases(&workload, CORE_GOALS, options),
         metrics: &[EFFICIENCY, THROUGHPUT, GENERATOR_COST],
-        mean_goal: None,
     };
-    suite.run(contenders, options)
+    suite.run(contenders, options).map(drop)
 }
 
 pub(super) fn shared(contenders: &[Contender], options: &Options) -> Result<()> {
@@ -45,7 +45,7 @@ pub(super) fn shared(contenders: &[Contender], options: &Options) -> Result<()> 
     let mut cases = depth_cases(&workload, SHARED_GOALS, options);
     cases.extend([
         Load { mix: &mgets, ..unpipelined }.case(format!("MGET of {MGET_KEYS}"), Some(MGET_GOAL)),
-        Load { connections: 1, ..unpipelined }.case("one connection".into(), None),
+        Load { connections: 1, ..unpipelined }.case("one connection".into(), Some(LONE_GOAL)),
     ]);
     let suite = TimedSuite {
         title: format!("Server and client sharing two cores: {}", describe_load(options)),
@@ -53,9 +53,8 @@ pub(super) fn shared(contenders: &[Contender], options: &Options) -> Result<()> 
         setup: &workload.setup,
         cases,
         metrics: &[THROUGHPUT, EFFICIENCY, GENERATOR_COST],
-        mean_goal: None,
     };
-    suite.run(contenders, options)
+    suite.run(contenders, options).map(drop)
 }
 
 fn depth_cases<'a>(
@@ -73,8 +72,9 @@ fn depth_cases<'a>(
 #[derive(Clone, Copy)]
 pub(super) struct Load<'a> {
     mix: &'a [(usize, Operation)],
-    connections: usize,
+    pub(super) connections: usize,
     depth: usize,
+    pub(super) resp3: bool,
     time: Duration,
     /// What must follow a run before it counts as over.
     pub(super) settle: fn(&Server) -> Result<()>,
@@ -86,6 +86,7 @@ impl<'a> Load<'a> {
             mix,
             connections: options.connections,
             depth,
+            resp3: false,
             time: options.run_time,
             settle: |_| Ok(()),
         }
@@ -97,8 +98,12 @@ impl<'a> Load<'a> {
 
     pub(super) fn measure(&self, server: &Server, seed: u64) -> Result<Sample> {
         let mut driver = Driver::connect(server.endpoint(), self.connections, self.depth)?;
+        if self.resp3 {
+            let (request, reply) = (Template::text("HELLO 3\r\n"), Template::any(Shape::Map));
+            driver.on_each_connection(Operation { draws: Vec::new(), request, reply })?;
+        }
         // Another seed, or the timed run would begin with keys that are already in the cache.
-        driver.run(self.mix, !seed, WARM_UP)?;
+        driver.run(self.mix, !seed, WARM_UP.min(self.time / 2))?;
         (self.settle)(server)?;
 
         timed(server, || {

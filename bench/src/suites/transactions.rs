@@ -43,7 +43,6 @@ pub(super) fn run(contenders: &[Contender], options: &Options) -> Result<()> {
             setup: &setup,
             cases: vec![case],
             metrics: &[EFFICIENCY, THROUGHPUT],
-            mean_goal: None,
         };
         suite.run(contenders, options)?;
     }

@@ -16,7 +16,7 @@ use traces::Trace;
 
 use crate::Options;
 use crate::contenders::{Contender, Placement, Product};
-use crate::stats::Better;
+use crate::stats::{Better, geometric_mean};
 use crate::table::{Row, Table};
 
 const GOAL: f64 = 0.85;
@@ -86,7 +86,9 @@ fn traces(options: &Options) -> Result<Vec<Trace>> {
 fn print(caption: &'static str, contenders: &[Contender], rows: Vec<Row>) -> Result<()> {
     let table = Table::new(caption, contenders, Some(Better::Lower), rows)?;
     println!("## Misses\n\n{table}");
-    table.mean_ratio().inspect(|mean| println!("Geometric mean: {mean:.2}x.\n"));
+    if let ratios @ [_, ..] = &table.ratios()[..] {
+        println!("Geometric mean: {:.2}x.\n", geometric_mean(ratios));
+    }
     Ok(())
 }
 
