@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod applier;
+pub mod bare;
 mod budget;
 mod connection;
 mod core;
@@ -20,6 +21,7 @@ mod stitch;
 mod sync;
 
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use potsherd_commands::{Host, Placement, Server};
 use potsherd_keyspace::Shard;
@@ -59,6 +61,11 @@ impl Engine {
             loader: Mutex::default(),
             this: this.clone(),
         })
+    }
+
+    /// How long the ordering lock has been held for rounds, estimated from a sample of them.
+    pub fn time_under_lock(&self) -> Duration {
+        self.router.time_under_lock()
     }
 
     /// A coroutine cannot borrow, so it keeps the engine through this.

@@ -7,6 +7,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use crossbeam_utils::CachePadded;
@@ -15,6 +16,9 @@ use potsherd_keyspace::{Shard, Turn};
 
 use crate::round::{Part, Round};
 use crate::sync::{Rule, follows, lock, preemption_point};
+
+/// One round in this many is timed while it holds the ordering lock.
+const TIMED_ROUNDS: u32 = 61;
 
 /// A reading of the shared clock. Its top bits count the times that the system clock was set back,
 /// so that a later reading is always greater.
@@ -102,7 +106,8 @@ struct Port {
 pub(crate) struct Router {
     ports: Vec<Port>,
     host: Arc<dyn Host>,
-    order: CachePadded<Mutex<()>>,
+    /// It holds the time that the timed rounds have spent under it.
+    order: CachePadded<Mutex<Duration>>,
     /// How many numbered rounds are wholly queued. It changes only under `order`.
     published: CachePadded<AtomicU64>,
     /// It too changes only under `order`. So whoever has read it finds every round with an earlier
@@ -149,6 +154,7 @@ impl Router {
         let order = (is_numbered && follows(Rule::Order)).then(|| lock(&self.order));
         let round = if is_numbered { self.published.load(Relaxed) + 1 } else { 0 };
         let stamp = self.stamp();
+        let start = (round % u64::from(TIMED_ROUNDS) == 1).then(Instant::now);
         preemption_point();
         for &shard in shards {
             let work = work_for(shard);
@@ -158,7 +164,13 @@ impl Router {
         if is_numbered {
             self.published.store(round, Release);
         }
-        drop(order);
+        if let (Some(mut timed), Some(start)) = (order, start) {
+            *timed += start.elapsed();
+        }
+    }
+
+    pub(crate) fn time_under_lock(&self) -> Duration {
+        *lock(&self.order) * TIMED_ROUNDS
     }
 
     pub(crate) fn station(&self, shard: usize) -> MutexGuard<'_, Station> {

@@ -6,13 +6,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use potsherd_harness::Value;
 use potsherd_settings::Settings;
 
+use super::history::{History, Operation, TICK, TICK_MS};
 use super::scenarios::KEYS;
-use super::world::{History, Operation, TICK, TICK_MS, World, collect, connect, encode};
+use super::wire::ask;
 use crate::Core;
+use crate::bare::{BareHost, connect};
 
 struct Search<'a> {
     history: &'a History,
-    world: &'a World,
+    host: &'a BareHost,
     reference: Core<'a>,
     start: u64,
     /// The order so far, which the reference has run unless it `has_strayed`.
@@ -25,44 +27,58 @@ struct Search<'a> {
 /// The order must keep each client's own, and put an operation that was answered before another
 /// was sent first.
 pub(super) fn is_linearizable(history: &History) -> bool {
-    let (world, engine) = World::with_engine(Settings::default(), 1, 0);
+    let (host, engine) = BareHost::with_engine(Settings::default(), 1, 0);
     let mut reference = Core::new(&engine, 0);
     connect(&mut reference);
     let (order, dead_ends) = Default::default();
-    let start = world.millis.load(Relaxed);
-    Search { history, world: &world, reference, start, order, has_strayed: false, dead_ends }
-        .extend(&mut vec![0; history.0.len()])
+    let start = host.millis.load(Relaxed);
+    Search { history, host: &host, reference, start, order, has_strayed: false, dead_ends }
+        .extend(&mut vec![0; history.clients.len()])
 }
 
 impl<'a> Search<'a> {
-    fn extend(&mut self, progress: &mut Vec<usize>) -> bool {
-        let next = |client: usize| Some((client, self.history.0[client].get(progress[client])?));
+    fn extend(&mut self, progress: &mut [usize]) -> bool {
+        let next =
+            |client: usize| Some((client, self.history.clients[client].get(progress[client])?));
         let mut candidates: Vec<_> = (0..progress.len()).filter_map(next).collect();
         candidates.sort_by_key(|(_, operation)| operation.answered);
         let Some(first_answer) = candidates.first().map(|(_, operation)| operation.answered) else {
             return true;
         };
-        let state = (progress.clone(), self.data());
+        let state = (progress.to_vec(), self.data());
         if !self.dead_ends.insert(state) {
             return false;
         }
-        candidates.into_iter().filter(|(_, op)| op.sent <= first_answer).any(
-            |(client, operation)| {
-                self.rewind();
-                self.order.push(operation);
-                progress[client] += 1;
-                let found = self.apply(operation) == operation.replies && self.extend(progress);
-                progress[client] -= 1;
-                self.order.pop();
-                self.has_strayed = true;
-                found
-            },
-        )
+        let mut candidates = candidates.into_iter().filter(|(_, it)| it.sent <= first_answer);
+        candidates.any(|(client, operation)| {
+            self.run_next(progress, client, operation)
+                || (operation.is_lost && self.skip_the_rest(progress, client))
+        })
+    }
+
+    fn run_next(&mut self, progress: &mut [usize], client: usize, next: &'a Operation) -> bool {
+        self.rewind();
+        self.order.push(next);
+        progress[client] += 1;
+        let found = (self.apply(next) == next.replies || next.is_lost) && self.extend(progress);
+        progress[client] -= 1;
+        self.order.pop();
+        self.has_strayed = true;
+        found
+    }
+
+    /// Of a pipeline that a client abandons, only a prefix may run.
+    fn skip_the_rest(&mut self, progress: &mut [usize], client: usize) -> bool {
+        self.rewind();
+        let before = std::mem::replace(&mut progress[client], self.history.clients[client].len());
+        let found = self.extend(progress);
+        progress[client] = before;
+        found
     }
 
     fn rewind(&mut self) {
         if std::mem::take(&mut self.has_strayed) {
-            self.world.millis.store(self.start, Relaxed);
+            self.host.millis.store(self.start, Relaxed);
             self.send("FLUSHALL");
             self.order.clone().into_iter().for_each(|operation| _ = self.apply(operation));
         }
@@ -71,7 +87,7 @@ impl<'a> Search<'a> {
     /// A blocking command takes effect when it is served, and has no reply until then.
     fn apply(&mut self, Operation { text, .. }: &Operation) -> Vec<Value> {
         if text == TICK {
-            self.world.millis.fetch_add(TICK_MS, Relaxed);
+            self.host.millis.fetch_add(TICK_MS, Relaxed);
             Vec::new()
         } else if text.starts_with('B') {
             let replies = self.send(&format!("MULTI;{text};EXEC"));
@@ -93,12 +109,6 @@ impl<'a> Search<'a> {
     }
 
     fn send(&mut self, text: &str) -> Vec<Value> {
-        self.reference.received(0, &encode(text));
-        let mut replies = Vec::new();
-        while replies.len() < text.split(';').count() {
-            self.reference.turn();
-            replies.extend(collect(&mut self.reference).into_iter().map(|(_, reply)| reply));
-        }
-        replies
+        ask(&mut self.reference, 0, text)
     }
 }

@@ -4,19 +4,25 @@
 //! which reorders the deliveries between cores. The history that the clients see must then be one
 //! that a single shard could have given them.
 //!
-//! `POTSHERD_SEEDS=0..1000000 cargo test --release -p potsherd-engine` runs other or more seeds.
+//! `POTSHERD_SEEDS=0..100000 cargo test --release -p potsherd-engine` runs other or more seeds.
 
 mod checker;
+mod cut;
 mod feed;
+mod history;
 mod scenarios;
 mod slow_sinks;
+mod wire;
 mod world;
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use crate::sync::Rule;
+use checker::is_linearizable;
+use history::History;
 use scenarios::Scenario;
+use world::Extras;
 
 thread_local! {
     static DROPPED: Cell<Option<Rule>> = const { Cell::new(None) };
@@ -46,77 +52,126 @@ fn seeds() -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-/// Describes the first history that one shard could not have given.
-fn first_fault(scenario: fn(&mut fastrand::Rng) -> Scenario, seeds: Range<u64>) -> Option<String> {
-    seeds.into_iter().find_map(|seed| {
-        let history = world::run(scenario(&mut fastrand::Rng::with_seed(seed)), seed);
-        (!checker::is_linearizable(&history)).then(|| format!("seed {seed}:\n{history}"))
-    })
+type Maker = fn(&mut fastrand::Rng) -> Scenario;
+
+/// Most scenarios end within this many steps.
+const STEPS: usize = 24;
+/// The scenarios whose every reply one shard can check.
+const EXACT: [Maker; 6] = [
+    scenarios::strings,
+    scenarios::loans,
+    scenarios::scripts,
+    scenarios::expiry,
+    scenarios::blocking_moves,
+    scenarios::blocking_on_several_keys,
+];
+
+fn play(scenario: Maker, extras: Extras, seed: u64) -> History {
+    world::run(scenario(&mut fastrand::Rng::with_seed(seed)), extras, seed)
 }
 
-fn check(scenario: fn(&mut fastrand::Rng) -> Scenario) {
-    if let Some(fault) = first_fault(scenario, seeds()) {
-        panic!("{fault}");
+/// Each comes half of the time.
+fn random_extras(seed: u64) -> Extras {
+    let mut random = fastrand::Rng::with_seed(seed.rotate_left(32));
+    Extras {
+        is_fed: random.bool(),
+        cut: random.bool().then(|| random.usize(..STEPS)),
+        hang_up: random.bool().then(|| (random.usize(..4), random.usize(..STEPS))),
     }
+}
+
+fn check(scenario: Maker, extras: Extras, seed: u64, holds: fn(&History) -> bool) -> History {
+    let history = play(scenario, extras, seed);
+    assert!(holds(&history), "seed {seed}, {extras:?}:\n{history}");
+    assert!(feed::agrees_with(&history), "the stream, seed {seed}, {extras:?}:\n{history}");
+    history
+}
+
+fn check_exactly(scenario: Maker) {
+    seeds().for_each(|seed| _ = check(scenario, random_extras(seed), seed, is_linearizable));
 }
 
 #[test]
 fn pipelines_and_multi_key_commands_behave_as_on_one_shard() {
-    check(scenarios::strings);
+    check_exactly(scenarios::strings);
 }
 
 #[test]
 fn so_do_loans_and_transactions() {
-    check(scenarios::loans);
+    check_exactly(scenarios::loans);
+}
+
+#[test]
+fn so_do_scripts() {
+    seeds().step_by(3).for_each(|seed| {
+        check(scenarios::scripts, random_extras(seed), seed, is_linearizable);
+    });
 }
 
 #[test]
 fn so_does_expiry() {
-    check(scenarios::expiry);
+    check_exactly(scenarios::expiry);
 }
 
 #[test]
 fn so_do_blocking_pops_and_moves() {
-    check(scenarios::blocking_moves);
-    check(scenarios::blocking_on_several_keys);
+    check_exactly(scenarios::blocking_moves);
+    check_exactly(scenarios::blocking_on_several_keys);
+}
+
+#[test]
+fn a_client_may_hang_up_and_a_snapshot_begin_at_every_step() {
+    for (seed, scenario) in seeds().step_by(STEPS * 2).zip(EXACT.into_iter().cycle()) {
+        for step in 0..STEPS {
+            let client = fastrand::Rng::with_seed(seed).usize(..4);
+            let extras = Extras { is_fed: true, cut: Some(step), hang_up: Some((client, step)) };
+            check(scenario, extras, seed, is_linearizable);
+        }
+    }
 }
 
 #[test]
 fn transfers_by_watch_and_by_script_never_change_the_total() {
     for seed in seeds().step_by(5) {
-        let history = world::run(scenarios::transfers(&mut fastrand::Rng::with_seed(seed)), seed);
-        assert!(scenarios::total_held(&history), "seed {seed}:\n{history}");
+        check(scenarios::transfers, random_extras(seed), seed, scenarios::total_held);
     }
 }
 
 #[test]
 fn at_the_memory_limit_every_write_is_answered_and_none_half_applies() {
     for seed in seeds().step_by(5) {
-        let history = world::run(scenarios::full(&mut fastrand::Rng::with_seed(seed)), seed);
-        assert!(scenarios::writes_were_whole(&history), "seed {seed}:\n{history}");
+        check(scenarios::full, Extras::default(), seed, scenarios::writes_were_whole);
     }
 }
 
 #[test]
-fn replicas_pass_through_the_states_that_clients_saw() {
-    for seed in seeds().step_by(2) {
-        let scenario = [scenarios::strings, scenarios::loans, scenarios::expiry][seed as usize % 3];
-        let scenario = Scenario { is_fed: true, ..scenario(&mut fastrand::Rng::with_seed(seed)) };
-        let history = world::run(scenario, seed);
-        assert!(feed::agrees_with(&history), "seed {seed}:\n{history}");
-    }
+fn replicas_hear_of_each_eviction_in_its_place() {
+    let is_all_answered = |history: &History| {
+        let mut replies = history.operations().flat_map(|operation| &operation.replies);
+        replies.all(|reply| reply.as_error().is_none())
+            && history.operations().all(|operation| operation.answered < u64::MAX)
+    };
+    let evicts = |seed: &u64| {
+        let extras = Extras { is_fed: true, cut: None, ..random_extras(*seed) };
+        let stream = check(scenarios::evicting, extras, *seed, is_all_answered).stream.unwrap();
+        stream.iter().any(|command| {
+            command.as_items().unwrap().len() == 2 && command.field("SELECT").is_none()
+        })
+    };
+    assert!(seeds().step_by(5).filter(evicts).count() > seeds().count() / 20);
 }
 
 #[test]
 fn dropping_any_rule_is_noticed() {
     for (rule, scenario) in [
-        (Rule::Order, scenarios::strings as fn(&mut _) -> _),
+        (Rule::Order, scenarios::strings as Maker),
         (Rule::Publish, scenarios::strings),
         (Rule::DrainFirst, scenarios::strings),
         (Rule::Lend, scenarios::loans),
         (Rule::DrainBeforeExpiring, scenarios::expiry),
     ] {
         DROPPED.set(Some(rule));
-        assert!(first_fault(scenario, 0..20_000).is_some(), "{rule:?} is not needed");
+        let is_fault = |seed| !is_linearizable(&play(scenario, Extras::default(), seed));
+        assert!((0..20_000).any(is_fault), "{rule:?} is not needed");
     }
 }

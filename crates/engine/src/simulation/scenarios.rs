@@ -4,9 +4,11 @@ use fastrand::Rng;
 use potsherd_harness::Value;
 use potsherd_settings::{Policy, Settings};
 
-use super::world::{History, Operation, TICK};
+use super::history::{History, Operation, TICK};
 
 pub(super) const KEYS: [&str; 3] = ["a", "b", "c"];
+pub(super) const READ_STRINGS: &str = "MGET a b c";
+const READ_LISTS: &str = "MULTI;LRANGE a 0 -1;LRANGE b 0 -1;LRANGE c 0 -1;EXEC";
 
 /// Gives a client's next pipeline, from what it has seen. An empty one ends it.
 pub(super) type Behaviour = Box<dyn FnMut(&[Operation]) -> Vec<String> + Send>;
@@ -14,8 +16,8 @@ pub(super) type Behaviour = Box<dyn FnMut(&[Operation]) -> Vec<String> + Send>;
 pub(super) struct Scenario {
     pub(super) settings: Settings,
     pub(super) clients: Vec<Behaviour>,
-    /// Whether the server keeps a history for replicas.
-    pub(super) is_fed: bool,
+    /// The operation that reads all of `KEYS`.
+    pub(super) read_all: &'static str,
 }
 
 /// Each role is one client: its deepest pipeline, and the templates that it picks from.
@@ -49,10 +51,10 @@ fn from_templates(random: &mut Rng, roles: &[(usize, &[&str])]) -> Scenario {
         Box::new(move |_| pipelines.pop().unwrap_or_default())
     };
     let clients = roles.iter().map(&mut client).collect();
-    Scenario { settings: Settings::default(), clients, is_fed: false }
+    Scenario { settings: Settings::default(), clients, read_all: READ_STRINGS }
 }
 
-const READS: &[&str] = &["GET K", "GET K", "MGET a b c"];
+const READS: &[&str] = &["GET K", "GET K", READ_STRINGS];
 
 pub(super) fn strings(random: &mut Rng) -> Scenario {
     let writes: &[&str] = &["SET K V", "MSET K V L V", "MSET a V b V c V", "APPEND K V", "DEL K L"];
@@ -73,6 +75,27 @@ pub(super) fn loans(random: &mut Rng) -> Scenario {
     from_templates(random, &[writes, writes, writes, READS].map(|role| (2, role)))
 }
 
+/// The first two stay on their declared keys, and the third does not.
+pub(super) fn scripts(random: &mut Rng) -> Scenario {
+    let writes: &[&str] = &[
+        "EVAL return(redis.call('APPEND',KEYS[1],ARGV[1])) 1 K V",
+        "EVAL return(redis.call('SET',KEYS[2],redis.call('APPEND',KEYS[1],ARGV[1]))) 2 K L V",
+        "EVAL return(redis.call('SET',ARGV[2],redis.call('APPEND',ARGV[1],ARGV[3]))) 0 K L V",
+        "MULTI ; EVAL return(redis.call('GETDEL',KEYS[1])) 1 K ; SET L V ; EXEC",
+        "MSET K V L V",
+    ];
+    from_templates(random, &[writes, writes, writes, READS].map(|role| (2, role)))
+}
+
+/// The stream for replicas stays short, and the values do not fit.
+pub(super) fn evicting(random: &mut Rng) -> Scenario {
+    let writes: &[&str] = &["SETRANGE K 20000 V", "SETRANGE V 20000 V", "MSET K V L V"];
+    let scenario = from_templates(random, &[writes, writes, writes, READS].map(|role| (3, role)));
+    let maxmemory_policy = random.choice([Policy::AllKeysLru, Policy::AllKeysRandom]).unwrap();
+    let settings = Settings { maxmemory: 250_000, maxmemory_policy, ..scenario.settings };
+    Scenario { settings, ..scenario }
+}
+
 pub(super) fn expiry(random: &mut Rng) -> Scenario {
     let writes: &[&str] = &["MSETEX 3 a V b V c V PX 5", "MSETEX 2 K V L V PX 15", TICK];
     let reads: &[&str] = &["MGET a b c", "EXISTS a b c", "PTTL K"];
@@ -83,14 +106,16 @@ const PUSHES: &[&str] = &["RPUSH K V", "LPUSH K V V", "MULTI ; RPUSH K V ; LPOP 
 
 pub(super) fn blocking_moves(random: &mut Rng) -> Scenario {
     let waits: &[&str] = &["BLPOP K 0", "BRPOP K 0", "BLMOVE K L LEFT RIGHT 0", "LLEN K"];
-    let others = &["LRANGE K 0 -1", "LMOVE K L LEFT LEFT"];
-    from_templates(random, &[waits, waits, PUSHES, PUSHES, others].map(|role| (2, role)))
+    let others = &["LRANGE K 0 -1", "LMOVE K L LEFT LEFT", READ_LISTS];
+    let roles = [waits, waits, PUSHES, PUSHES, others].map(|role| (2, role));
+    Scenario { read_all: READ_LISTS, ..from_templates(random, &roles) }
 }
 
 /// Pushes are not pipelined here: docs/compatibility.md gives the difference that would show.
 pub(super) fn blocking_on_several_keys(random: &mut Rng) -> Scenario {
     let waits: &[&str] = &["BLPOP K L 0", "BRPOP a b c 0", "LLEN K"];
-    from_templates(random, &[(2, waits), (2, waits), (1, PUSHES), (1, PUSHES)])
+    let roles = [(2, waits), (2, waits), (1, PUSHES), (1, PUSHES)];
+    Scenario { read_all: READ_LISTS, ..from_templates(random, &roles) }
 }
 
 fn number(value: &Value) -> i64 {
@@ -126,7 +151,7 @@ pub(super) fn transfers(random: &mut Rng) -> Scenario {
 }
 
 pub(super) fn total_held(history: &History) -> bool {
-    let operations = || history.0.iter().flatten();
+    let operations = || history.operations().filter(|operation| !operation.is_lost);
     let reads = operations().filter(|operation| operation.text.starts_with("MGET"));
     let balances =
         |read: &Operation| read.replies[0].as_items().unwrap().iter().map(number).collect();
@@ -150,12 +175,12 @@ pub(super) fn full(random: &mut Rng) -> Scenario {
     Scenario {
         settings: Settings { maxmemory: 150_000, maxmemory_policy, ..Settings::default() },
         clients: (0..3).map(|id| client((id, random.fork()))).collect(),
-        is_fed: false,
+        read_all: READ_STRINGS,
     }
 }
 
 pub(super) fn writes_were_whole(history: &History) -> bool {
-    let pairs = history.0.iter().flat_map(|operations| operations.as_chunks().0);
+    let pairs = history.clients.iter().flat_map(|operations| operations.as_chunks().0);
     let outcomes: Vec<_> = pairs
         .map(|[write, read]| {
             let evicts = read.replies[1].as_items().unwrap()[1].as_str() != Some("noeviction");

@@ -7,7 +7,8 @@ use potsherd_commands::{Sink, Snapshot, SnapshotError};
 use potsherd_rdb::{Error, Item, Reader};
 use potsherd_settings::Settings;
 
-use super::world::{World, collect, connect, encode};
+use super::wire::{collect, encode};
+use crate::bare::{BareHost, connect};
 use crate::{Chore, Core, Engine};
 
 /// Together they take half of `maxmemory`, which is twice what may wait for a sink.
@@ -15,7 +16,7 @@ const KEYS: usize = 1000;
 const VALUE_BYTES: usize = 8 << 10;
 
 struct Fixture<'e> {
-    world: &'e World,
+    host: &'e BareHost,
     engine: &'e Engine,
     core: Core<'e>,
     slot: usize,
@@ -23,9 +24,9 @@ struct Fixture<'e> {
 
 fn with_keys(test: impl FnOnce(Fixture)) {
     let settings = Settings { maxmemory: 16 << 20, ..Settings::default() };
-    let (world, engine) = World::with_engine(settings, 1, 0);
+    let (host, engine) = BareHost::with_engine(settings, 1, 0);
     let mut core = Core::new(&engine, 0);
-    let mut fixture = Fixture { world: &world, engine: &engine, slot: connect(&mut core), core };
+    let mut fixture = Fixture { host: &host, engine: &engine, slot: connect(&mut core), core };
     assert_eq!(fixture.overwrite(0..KEYS, "a"), KEYS);
     test(fixture);
 }
@@ -37,7 +38,7 @@ impl Fixture<'_> {
         while self.core.is_due(Chore::Snapshot) {
             self.core.work_on(Chore::Snapshot);
         }
-        collect(&mut self.core).iter().inspect(|(_, it)| assert_eq!(it.as_error(), None)).count()
+        collect(&mut self.core).0.iter().inspect(|(_, it)| assert_eq!(it.as_error(), None)).count()
     }
 
     fn is_answered(&mut self, command: &str) -> bool {
@@ -97,7 +98,7 @@ fn a_disk_that_has_stopped_holds_writes_for_a_second_and_then_loses_its_snapshot
     with_keys(|mut fixture| {
         let snapshot = fixture.snapshot(Sink::Local);
         assert!(fixture.overwrite(0..KEYS, "b") < KEYS);
-        fixture.world.millis.fetch_add(1000, Relaxed);
+        fixture.host.millis.fetch_add(1000, Relaxed);
         assert_eq!(fixture.overwrite(0..KEYS, "b"), KEYS);
         assert!(matches!(fixture.write_out(snapshot, b'a'), Err(SnapshotError::FellBehind)));
     });

@@ -1,159 +1,63 @@
 //! Runs a scenario's clients against simulated cores, and records what they see.
 
 use std::collections::VecDeque;
-use std::fmt;
-use std::io;
-use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use potsherd_commands::{Host, HostFacts, Peer, Usage};
-use potsherd_harness::{Value, encode_command, read_reply};
-use potsherd_settings::Settings;
-use potsherd_store::KeyHasher;
+use potsherd_harness::Value;
 use shuttle::scheduler::RandomScheduler;
 
+use super::cut::Cut;
+use super::history::{History, Operation, TICK, TICK_MS};
 use super::scenarios::{Behaviour, Scenario};
+use super::wire::{alone, ask, collect, encode};
 use super::{DELAYS, feed, let_others_run};
+use crate::bare::{BareHost, connect};
 use crate::{Chore, Core, Engine};
 
-/// Not a command: time moves on by this many milliseconds.
-pub(super) const TICK: &str = "tick";
-pub(super) const TICK_MS: u64 = 10;
-
-/// Commands that take effect at one instant, separated by `;`.
-#[derive(Clone)]
-pub(super) struct Operation {
-    pub(super) text: String,
-    pub(super) replies: Vec<Value>,
-    pub(super) sent: u64,
-    pub(super) answered: u64,
+/// What happens beside the clients' commands. A step is one turn of a core's loop.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Extras {
+    /// Whether the server keeps a history for replicas.
+    pub(super) is_fed: bool,
+    /// The step of the last core at which it is asked for a snapshot.
+    pub(super) cut: Option<usize>,
+    /// A client, and the step of its core at which it hangs up.
+    pub(super) hang_up: Option<(usize, usize)>,
 }
 
-/// By client.
-pub(super) struct History(pub(super) Vec<Vec<Operation>>);
+/// Numbers what happens, in order.
+#[derive(Default)]
+pub(super) struct Events(AtomicU64);
 
-impl fmt::Display for History {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        for (client, operations) in self.0.iter().enumerate() {
-            for Operation { text, replies, sent, answered } in operations {
-                writeln!(out, "client {client}, {sent}..{answered}: {text:.80} -> {replies:?}")?;
-            }
-        }
-        Ok(())
+impl Events {
+    pub(super) fn next(&self) -> u64 {
+        self.0.fetch_add(1, Relaxed)
     }
 }
 
-pub(super) struct World {
-    pub(super) millis: AtomicU64,
-    events: AtomicU64,
-    bells: Vec<AtomicBool>,
+struct World {
+    host: Arc<BareHost>,
+    engine: Arc<Engine>,
+    events: Arc<Events>,
     /// How many cores sleep with nothing to send.
     stuck: AtomicUsize,
+    cut_step: Option<usize>,
+    cut: Mutex<Option<Cut>>,
 }
 
 impl World {
-    pub(super) fn with_engine(
-        settings: Settings,
-        shards: usize,
-        seed: u64,
-    ) -> (Arc<Self>, Arc<Engine>) {
-        let world = Arc::new(Self {
-            millis: 1_800_000_000_000.into(),
-            events: 0.into(),
-            bells: (0..shards).map(|_| false.into()).collect(),
-            stuck: 0.into(),
-        });
-        (world.clone(), Engine::new(settings, shards, KeyHasher::from_seed(seed), world))
-    }
-
-    fn event(&self) -> u64 {
-        self.events.fetch_add(1, Relaxed)
-    }
-
     fn is_over(&self) -> bool {
-        self.stuck.load(Relaxed) == self.bells.len() && !self.bells.iter().any(|b| b.load(Relaxed))
+        let bells = &self.host.bells;
+        self.stuck.load(Relaxed) == bells.len() && !bells.iter().any(|bell| bell.load(Relaxed))
     }
-}
-
-impl Host for World {
-    fn now(&self) -> Duration {
-        Duration::from_millis(self.millis.load(Relaxed))
-    }
-
-    fn wake(&self, core: usize) {
-        self.bells[core].store(true, Relaxed);
-    }
-
-    fn is_connected(&self, _: i32) -> bool {
-        true
-    }
-
-    fn read_file(&self, _: &Path) -> io::Result<Vec<u8>> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn replace_file(&self, _: &Path, _: &[u8]) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn reload_tls(&self, _: &Settings) -> bool {
-        true
-    }
-
-    fn facts(&self) -> HostFacts {
-        HostFacts::default()
-    }
-
-    fn usage(&self) -> Usage {
-        Usage::default()
-    }
-
-    fn resident_bytes(&self) -> usize {
-        0
-    }
-
-    fn release_free_memory(&self) {}
-
-    fn rewrite_settings(&self, _: &Settings) -> Result<(), String> {
-        Err("the simulation has no files".into())
-    }
-
-    fn shut_down(&self) {
-        panic!("no scenario stops the server");
-    }
-}
-
-pub(super) fn connect(core: &mut Core) -> usize {
-    let address = ([127, 0, 0, 1], 0).into();
-    core.open(Peer { remote: address, local: address, descriptor: 0, path: None })
-}
-
-pub(super) fn encode(text: &str) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    text.split(';').for_each(|command| encode_command(&mut bytes, command.split_whitespace()));
-    bytes
-}
-
-/// Takes all output from a core, as replies with their connections' slots.
-pub(super) fn collect(core: &mut Core) -> Vec<(usize, Value)> {
-    let mut replies = Vec::new();
-    while let Some(update) = core.next_update() {
-        let Some(output) = update.output else { continue };
-        core.sent(update.slot);
-        let bytes = output.slices(0).collect::<Vec<_>>().concat();
-        let mut unread = &bytes[..];
-        while !unread.is_empty() {
-            replies.push((update.slot, read_reply(&mut unread).unwrap().0));
-        }
-    }
-    replies
 }
 
 struct Client {
     behaviour: Behaviour,
+    hang_up_step: Option<usize>,
     is_finished: bool,
     unsent: Vec<u8>,
     waiting: VecDeque<Operation>,
@@ -171,13 +75,12 @@ impl Client {
             let pipeline = (self.behaviour)(&self.done);
             self.is_finished = pipeline.is_empty();
             for text in pipeline {
-                let sent = world.event();
-                let operation = Operation { text, replies: Vec::new(), sent, answered: sent };
-                if operation.text == TICK {
-                    world.millis.fetch_add(TICK_MS, Relaxed);
+                let operation = Operation::new(&text, world.events.next());
+                if text == TICK {
+                    world.host.millis.fetch_add(TICK_MS, Relaxed);
                     self.done.push(operation);
                 } else {
-                    self.unsent.extend(encode(&operation.text));
+                    self.unsent.extend(encode(&text));
                     self.waiting.push_back(operation);
                 }
             }
@@ -189,26 +92,44 @@ impl Client {
     fn receive(&mut self, reply: Value, world: &World) {
         let operation = self.waiting.front_mut().expect("a reply answers a request");
         operation.replies.push(reply);
-        operation.answered = world.event();
+        operation.answered = world.events.next();
         if operation.replies.len() == operation.text.split(';').count() {
             self.done.extend(self.waiting.pop_front());
         }
     }
+
+    fn closed(&mut self, world: &World) {
+        assert!(self.hang_up_step.take().is_some(), "the server has closed a connection");
+        let answered = world.events.next();
+        let lost = |operation| Operation { answered, is_lost: true, ..operation };
+        self.done.extend(self.waiting.drain(..).map(lost));
+    }
 }
 
-fn drive(mut core: Core, index: usize, world: &World, clients: &mut [Client], seed: u64) {
-    let mut random = fastrand::Rng::with_seed(seed);
+fn drive(index: usize, world: &World, clients: &mut [Client], seed: u64) {
+    let (mut core, mut random) = (Core::new(&world.engine, index), fastrand::Rng::with_seed(seed));
+    let bell = &world.host.bells[index];
+    let cut_step = world.cut_step.filter(|_| index == world.host.bells.len() - 1);
+    let last_extra = clients.iter().map(|client| client.hang_up_step).fold(cut_step, Option::max);
     clients.iter().for_each(|_| _ = connect(&mut core));
-    for _ in 0..100_000 {
+    for step in 0..100_000 {
         for (slot, client) in clients.iter_mut().enumerate() {
             if client.can_send() && random.bool() {
                 core.received(slot, &client.send(world, &mut random));
             }
+            if client.hang_up_step == Some(step) {
+                (client.is_finished, client.unsent) = (true, Vec::new());
+                if random.bool() { core.broken(slot) } else { core.input_ended(slot) }
+            }
+        }
+        if cut_step == Some(step) {
+            let cut = Cut::ask(&world.engine, index, &world.events);
+            *world.cut.lock().unwrap() = Some(cut);
         }
         core.turn();
-        collect(&mut core)
-            .into_iter()
-            .for_each(|(slot, reply)| clients[slot].receive(reply, world));
+        let (replies, closed) = collect(&mut core);
+        replies.into_iter().for_each(|(slot, reply)| clients[slot].receive(reply, world));
+        closed.into_iter().for_each(|slot| clients[slot].closed(world));
         let_others_run();
         for chore in Chore::ALL {
             if core.is_due(chore) || (chore == Chore::Expire && random.bool()) {
@@ -218,15 +139,15 @@ fn drive(mut core: Core, index: usize, world: &World, clients: &mut [Client], se
         shuttle::thread::yield_now();
         // Only a write that waits for memory relies on its sleep timing out.
         if core.try_to_sleep().is_some_and(|wait| wait >= Duration::from_millis(1)) {
-            let is_stuck = !clients.iter().any(Client::can_send);
+            let is_stuck = !clients.iter().any(Client::can_send) && last_extra <= Some(step);
             world.stuck.fetch_add(is_stuck.into(), Relaxed);
-            while !world.bells[index].load(Relaxed) && (is_stuck || random.u8(..4) > 0) {
+            while !bell.load(Relaxed) && (is_stuck || random.u8(..4) > 0) {
                 if world.is_over() {
                     return;
                 }
                 shuttle::thread::yield_now();
             }
-            world.bells[index].store(false, Relaxed);
+            bell.store(false, Relaxed);
             world.stuck.fetch_sub(is_stuck.into(), Relaxed);
         }
         core.woke();
@@ -234,50 +155,59 @@ fn drive(mut core: Core, index: usize, world: &World, clients: &mut [Client], se
     panic!("core {index} never comes to rest");
 }
 
-pub(super) fn run(scenario: Scenario, seed: u64) -> History {
+pub(super) fn run(scenario: Scenario, extras: Extras, seed: u64) -> History {
     let mut config = shuttle::Config::new();
     (config.max_steps, config.stack_size) = (shuttle::MaxSteps::None, 1 << 20);
-    let (scenario, history) = (Mutex::new(Some(scenario)), Arc::new(Mutex::new(Vec::new())));
+    let (scenario, history) = (Mutex::new(Some(scenario)), Arc::new(Mutex::new(None)));
     let record = history.clone();
     shuttle::Runner::new(RandomScheduler::new_from_seed(seed, 1), config).run(move || {
-        *record.lock().unwrap() = play(scenario.lock().unwrap().take().unwrap(), seed);
+        let scenario = scenario.lock().unwrap().take().unwrap();
+        *record.lock().unwrap() = Some(play(scenario, extras, seed));
     });
-    History(std::mem::take(&mut history.lock().unwrap()))
+    history.lock().unwrap().take().unwrap()
 }
 
-fn play(Scenario { settings, clients, is_fed }: Scenario, seed: u64) -> Vec<Vec<Operation>> {
+fn play(Scenario { settings, clients, read_all }: Scenario, extras: Extras, seed: u64) -> History {
     let mut random = fastrand::Rng::with_seed(!seed);
     let shards = random.usize(2..=3);
-    let (world, engine) = World::with_engine(settings, shards, seed);
+    let (host, engine) = BareHost::with_engine(settings, shards, seed);
+    let (events, stuck, cut) = Default::default();
+    let world = World { host, engine, events, stuck, cut_step: extras.cut, cut };
     let mut by_core: Vec<Vec<Client>> = (0..shards).map(|_| Vec::new()).collect();
     for (index, behaviour) in clients.into_iter().enumerate() {
-        let (unsent, waiting, done) = Default::default();
-        by_core[index % shards].push(Client {
-            behaviour,
-            is_finished: false,
-            unsent,
-            waiting,
-            done,
-        });
+        let (is_finished, unsent, waiting, done) = Default::default();
+        let hang_up_step = extras.hang_up.filter(|it| it.0 == index).map(|it| it.1);
+        let client = Client { behaviour, hang_up_step, is_finished, unsent, waiting, done };
+        by_core[index % shards].push(client);
     }
-    if is_fed {
-        feed::start(&engine);
+    if extras.is_fed {
+        feed::start(&world.engine);
     }
     DELAYS.set(Some(random.fork()));
     shuttle::thread::scope(|scope| {
         for (index, clients) in by_core.iter_mut().enumerate() {
-            let (world, engine, seed) = (&world, &engine, random.u64(..));
-            scope.spawn(move || drive(Core::new(engine, index), index, world, clients, seed));
+            let (world, seed) = (&world, random.u64(..));
+            scope.spawn(move || drive(index, world, clients, seed));
         }
     });
     DELAYS.set(None);
 
     // Every core is asleep and no bell is ringing, so whatever lacks a reply will never get one.
     let finish = |mut client: Client| {
+        assert_eq!(client.hang_up_step, None, "a connection was never released");
         if let Some(operation) = client.waiting.pop_front() {
-            client.done.push(Operation { sent: world.event(), answered: u64::MAX, ..operation });
+            let sent = world.events.next();
+            client.done.push(Operation { sent, answered: u64::MAX, ..operation });
         }
         client.done
     };
-    by_core.into_iter().flatten().map(finish).chain(is_fed.then(|| feed::finish(&engine))).collect()
+    let mut clients = Vec::from_iter(by_core.into_iter().flatten().map(finish));
+    assert!(!world.engine.server.persistence.is_cut(), "a snapshot's walk has stopped");
+    clients.extend(world.cut.lock().unwrap().take().map(|cut| vec![cut.read(read_all)]));
+    alone(&world.engine, |core| {
+        let slot = connect(core);
+        let replies = ask(core, slot, read_all);
+        clients.push(vec![Operation { replies, ..Operation::new(read_all, world.events.next()) }]);
+        History { clients, read_all, stream: extras.is_fed.then(|| feed::take(core, slot)) }
+    })
 }
