@@ -89,7 +89,8 @@ impl Place<'_> {
     /// A string's bytes, to change where they lie. A missing key has none.
     #[inline]
     pub fn string_mut(&mut self) -> &mut [u8] {
-        self.at.map_or(&mut [], |at| self.shard.dbs[usize::from(self.db)].string_mut(at))
+        let Some(at) = self.at else { return &mut [] };
+        self.shard.dbs[usize::from(self.db)].bytes_mut(at, Kind::EditedString)
     }
 
     /// Returns whether the key existed.

@@ -168,14 +168,14 @@ impl Editor<'_> {
     }
 
     /// Replaces `range` with `len` bytes that `fill` writes. The due time must not get earlier.
+    /// If the length stays the same, `fill` sees the old bytes.
     #[inline]
     pub(crate) fn splice(&mut self, range: Range<usize>, len: usize, fill: impl FnOnce(&mut [u8])) {
-        if len == range.len()
-            && let Some(payload) = self.dict.payload_mut(*self.at)
-        {
-            return fill(&mut payload[range]);
+        let kind = self.kind();
+        if len == range.len() {
+            return fill(&mut self.dict.bytes_mut(*self.at, kind)[range]);
         }
-        self.dict.splice(self.at, self.kind(), range, len, fill);
+        self.dict.splice(self.at, kind, range, len, fill);
     }
 
     /// Replaces `range` with `elements`, which adds `added` to the count of items.

@@ -48,18 +48,6 @@ impl Dict {
         *flags = entry::with_kind(*flags, kind);
     }
 
-    /// The value's bytes, if they lie in the slot.
-    #[inline]
-    pub(crate) fn payload_mut(&mut self, at: Position) -> Option<&mut [u8]> {
-        self.preserve(at, false);
-        let entry = self.get(at);
-        if entry.object_index().is_some() {
-            return None;
-        }
-        let (start, len) = (entry.payload_start(), entry.payload().len());
-        Some(&mut self.entries.heap.get_mut(at.handle)[start..start + len])
-    }
-
     pub(crate) fn replace_bytes(&mut self, at: &mut Position, bytes: &[u8]) {
         let entry = self.get(*at);
         if !fits(entry.key_end(), bytes.len()) {

@@ -115,15 +115,15 @@ impl Dict {
         self.count_in(*at);
     }
 
-    /// A string's bytes, to change where they lie.
+    /// The bytes of a string or a packed collection, to change where they lie.
     #[inline]
-    pub fn string_mut(&mut self, at: Position) -> &mut [u8] {
+    pub fn bytes_mut(&mut self, at: Position, kind: Kind) -> &mut [u8] {
         self.preserve(at, true);
         let entry = self.entries.get(at.handle);
         let (index, start, len) =
             (entry.object_index(), entry.payload_start(), entry.payload().len());
         let slot = self.entries.heap.get_mut(at.handle);
-        slot[0] = entry::with_kind(slot[0], Kind::EditedString);
+        slot[0] = entry::with_kind(slot[0], kind);
         match index.map(|index| &mut self.entries.outside.objects[index]) {
             Some(Object::Blob(blob)) => blob.unshared(),
             _ => &mut slot[start..start + len],
