@@ -71,8 +71,8 @@ impl StreamPart {
             Self::Entry { id, starts_node, fields } => {
                 check(id > log.last_id, "a stream's entries are out of order")?;
                 check(fields.bytes() <= 2 * NodeLimits::MAX_BYTES, "a stream's entry is too long")?;
-                let measures = log.store(id, fields.iter());
-                log.nodes.push(id, &measures, starts_node);
+                let most_entries = if starts_node { 1 } else { usize::MAX };
+                log.push(id, fields.iter(), NodeLimits::new(most_entries, usize::MAX));
             }
             Self::Counters { len, last_id, max_deleted, added } => {
                 check(len == log.len() as u64, "a stream's length is wrong")?;

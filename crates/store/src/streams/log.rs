@@ -154,7 +154,7 @@ impl Log {
         limits: NodeLimits,
     ) {
         let measures = self.store(id, fields);
-        self.nodes.push(id, &measures, !self.nodes.has_room(&measures, limits));
+        self.nodes.push(id, &measures, limits);
     }
 
     /// Returns whether there was such an entry.
@@ -171,7 +171,7 @@ impl Log {
 
     /// Adds an entry, which must then be added to the nodes.
     #[inline]
-    pub(super) fn store<'a>(
+    fn store<'a>(
         &mut self,
         id: StreamId,
         fields: impl Iterator<Item = Element<'a>> + Clone,

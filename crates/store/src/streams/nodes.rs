@@ -26,19 +26,22 @@ pub struct NodeLimits {
 impl NodeLimits {
     /// No node is larger, whatever the settings say.
     pub const MAX_BYTES: usize = 1 << 30;
+    /// Once a node's first entry has gone, a snapshot may spell out the names of all the others.
+    /// With this many, the node still stays under the longest string that a snapshot may have.
+    const MAX_ENTRIES: usize = 100_000;
 
     /// Zero stands for no limit.
     #[inline]
     pub fn new(entries: usize, bytes: usize) -> Self {
-        let bytes = if bytes == 0 { Self::MAX_BYTES } else { bytes.min(Self::MAX_BYTES) };
-        Self { entries: if entries == 0 { usize::MAX } else { entries }, bytes }
+        let within = |limit: usize, most| if limit == 0 { most } else { limit.min(most) };
+        Self { entries: within(entries, Self::MAX_ENTRIES), bytes: within(bytes, Self::MAX_BYTES) }
     }
 }
 
 /// What is needed of a new entry's names, or of its values.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Weight {
-    pub(super) text: usize,
+    text: usize,
     pub(super) packed: usize,
     listpack: usize,
 }
@@ -127,7 +130,7 @@ impl Nodes {
 
     /// Whether the newest node can take such an entry.
     #[inline]
-    pub(super) fn has_room(&self, entry: &Measures, limits: NodeLimits) -> bool {
+    fn has_room(&self, entry: &Measures, limits: NodeLimits) -> bool {
         let Node { live, deleted, bytes, .. } = self.newest;
         let bytes = bytes as usize + number_len(live.into()) + number_len(deleted.into());
         bytes + entry.names.text + entry.values.text < limits.bytes
@@ -135,10 +138,10 @@ impl Nodes {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, id: StreamId, entry: &Measures, starts_node: bool) {
+    pub(super) fn push(&mut self, id: StreamId, entry: &Measures, limits: NodeLimits) {
         let (fields, mut bytes) = (entry.fields as u64, entry.values.listpack + number_len(0));
         let names = number_len(fields) + entry.names.listpack;
-        if starts_node || self.newest.live == 0 {
+        if self.newest.live == 0 || !self.has_room(entry, limits) {
             self.start(Node { first: id, shape: entry.shape.into(), ..Node::default() });
             bytes += FRAME + names + number_len(fields + 3);
         } else if entry.shape != NO_SHAPE && self.newest.shape == entry.shape.into() {
@@ -202,8 +205,10 @@ impl Nodes {
 
     #[cold]
     fn start(&mut self, node: Node) {
-        let full = std::mem::replace(&mut self.newest, node);
+        let mut full = std::mem::replace(&mut self.newest, node);
         if full.live > 0 {
+            // XSETID can go back past a deleted entry, and nodes must not overlap.
+            full.last = full.last.min(node.first.previous().expect("no entry has the least ID"));
             let nodes = self.earlier.get_or_insert_default();
             nodes.insert(nodes.len(), full, &[]);
         }

@@ -167,3 +167,12 @@ fn parts_that_contradict_each_other_are_refused() {
         assert!(outcome.unwrap_err().contains(fault), "{fault}");
     }
 }
+
+#[test]
+fn a_node_is_bounded_whatever_the_settings_say() {
+    let (mut log, fields) = (Log::default(), [Element::Integer(1); 2]);
+    for number in 1..=100_001 {
+        log.push(StreamId::from_number(number), fields.into_iter(), NodeLimits::new(0, 0));
+    }
+    assert!(log.node_lens().eq([100_000, 1]));
+}
