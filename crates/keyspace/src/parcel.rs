@@ -1,9 +1,10 @@
 //! Keys that have been read from a snapshot or a payload, on their way into a shard.
 
-use std::collections::HashSet;
+use std::hash::BuildHasher;
 use std::ops::Range;
 
 use foldhash::quality::RandomState;
+use hashbrown::HashTable;
 use potsherd_rdb::{Error, Item, Usage};
 use potsherd_store::{
     Dict, Element, ElementBuffer, End, Fault, Field, Key, Kind, Lifetime, PREFETCH_GROUP, Scored,
@@ -15,6 +16,10 @@ use crate::{Db, Place, Shard};
 /// A string of this size is given its place in memory before it reaches a shard.
 const LARGE_STRING: usize = 64 << 10;
 const FEW_ITEMS: usize = 3;
+/// An item that is being stored takes several times its packed size, so no more are at once.
+const MOST_ITEMS: usize = 1 << 16;
+/// What a large collection needs for each item, beside its elements.
+const ITEM_BYTES: usize = 2;
 const REPEATED_MEMBER: Error = Error::Damaged("a collection has the same member twice");
 
 /// What is known of a key before its value.
@@ -55,7 +60,7 @@ pub struct Parcel {
     /// A member of a list or a set; a member and its score's bits; or a field, its value and its
     /// deadline, which is zero for none.
     elements: ElementBuffer,
-    bytes: usize,
+    other_bytes: usize,
 }
 
 impl Parcel {
@@ -64,8 +69,10 @@ impl Parcel {
         self.records.len() + self.elements.len()
     }
 
+    /// About how much memory its contents take.
+    #[inline]
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.text.len() + self.elements.bytes() + self.other_bytes
     }
 
     /// Starts a key, which must then be given at least one item.
@@ -85,7 +92,7 @@ impl Parcel {
     pub fn push(&mut self, item: Item) {
         let string = match item {
             Item::String(bytes) if bytes.len() >= LARGE_STRING => {
-                self.bytes += bytes.len();
+                self.other_bytes += bytes.len();
                 Contents::Whole(Value::large_string(bytes))
             }
             Item::String(bytes) => Contents::String(self.add_text(bytes)),
@@ -121,21 +128,24 @@ impl Parcel {
     #[inline]
     fn add_text(&mut self, bytes: &[u8]) -> Range<usize> {
         self.text.extend_from_slice(bytes);
-        self.bytes += bytes.len();
         self.text.len() - bytes.len()..self.text.len()
     }
 
     fn add_stream_part(&mut self, part: StreamPart) {
         match &mut self.records.last_mut().expect("a key was begun").contents {
             Contents::StreamParts(parts) => {
-                self.bytes += part.bytes();
+                self.other_bytes += part.bytes();
                 parts.push(part);
             }
             Contents::Stream(outcome) => {
-                let Ok(stream) = outcome else { return };
+                // What follows a fault is dropped, but counts, so that a limit ends the reading.
+                let Ok(stream) = outcome else {
+                    self.other_bytes += part.bytes();
+                    return;
+                };
                 let before = stream.bytes();
                 match part.add_to(&mut stream.log, &mut stream.groups) {
-                    Ok(()) => self.bytes += stream.bytes().saturating_sub(before),
+                    Ok(()) => self.other_bytes += stream.bytes().saturating_sub(before),
                     Err(fault) => *outcome = Err(fault),
                 }
             }
@@ -145,10 +155,8 @@ impl Parcel {
 
     #[inline]
     fn add_item(&mut self, elements: &[Element]) {
-        for element in elements {
-            self.elements.push(*element);
-            self.bytes += if let Element::Bytes(bytes) = element { bytes.len() + 1 } else { 1 };
-        }
+        elements.iter().for_each(|element| self.elements.push(*element));
+        self.other_bytes += ITEM_BYTES;
         if let Some(Record { contents: Contents::Items(count), .. }) = self.records.last_mut() {
             *count += 1;
         }
@@ -178,7 +186,11 @@ impl Shard {
             match contents {
                 Contents::String(bytes) => place.put(Kind::String, &text[bytes], label.deadline),
                 Contents::Whole(value) => place.put_value(value, label.deadline),
-                Contents::Items(count) => place.add_items(label, count, &mut elements)?,
+                Contents::Items(count) => {
+                    for done in (0..count).step_by(MOST_ITEMS) {
+                        place.add_items(label, MOST_ITEMS.min(count - done), &mut elements)?;
+                    }
+                }
                 Contents::Stream(stream) => {
                     place.put_value(stream.map_err(Error::Damaged)?.into(), label.deadline);
                 }
@@ -310,7 +322,14 @@ impl Place<'_> {
     }
 }
 
-fn are_distinct<'e>(mut members: impl Iterator<Item = Element<'e>>) -> bool {
-    let mut seen = HashSet::with_capacity_and_hasher(members.size_hint().0, RandomState::default());
-    members.all(|member| seen.insert(member.text()))
+/// It keeps only hashes, which take a third of the room, and looks again if one comes twice.
+fn are_distinct<'e>(members: impl Iterator<Item = Element<'e>> + Clone) -> bool {
+    let (texts, hasher) = (members.map(Element::text), RandomState::default());
+    let mut seen = HashTable::with_capacity(texts.size_hint().0);
+    texts.clone().all(|text| {
+        let hash = hasher.hash_one(text);
+        let is_new = seen.find(hash, |other| *other == hash).is_none();
+        seen.insert_unique(hash, hash, |other| *other);
+        is_new || texts.clone().filter(|other| *other == text).count() == 1
+    })
 }

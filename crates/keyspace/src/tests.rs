@@ -1,9 +1,10 @@
 use std::ops::Range;
 
+use potsherd_rdb::Item;
 use potsherd_settings::{Policy, Settings};
-use potsherd_store::{KeyHasher, Kind};
+use potsherd_store::{Element, ElementBuffer, KeyHasher, Kind, SetRef, StreamId, StreamPart, Type};
 
-use crate::{EventClass, Shard, Turnover};
+use crate::{EventClass, Label, Parcel, Shard, Turnover};
 
 const START: u64 = 1_800_000_000_000;
 
@@ -33,6 +34,14 @@ impl Fixture {
     fn read(&mut self, keys: Range<u32>) -> usize {
         let names = keys.map(u32::to_le_bytes);
         names.filter(|name| self.shard.read(0, self.hasher.key(name), true).is_some()).count()
+    }
+
+    fn parcel<'a>(&self, kind: Type, items: impl Iterator<Item = Item<'a>>) -> Parcel {
+        let mut parcel = Parcel::default();
+        let label = Label { db: 0, kind, deadline: None, usage: None, is_continued: false };
+        parcel.begin(self.hasher.key(b"key"), label);
+        items.for_each(|item| parcel.push(item));
+        parcel
     }
 
     fn evict(&mut self, keys: usize) -> usize {
@@ -99,6 +108,35 @@ fn a_flush_gives_all_memory_back() {
     assert_eq!((fixture.read(0..50_000), fixture.shard.used_bytes()), (0, 0));
     while fixture.shard.reclaim_some() {}
     assert_eq!(fixture.shard.resident_bytes(), 0);
+}
+
+#[test]
+fn a_parcel_counts_wide_integers_and_what_follows_a_fault() {
+    let fixture = Fixture::new(Policy::NoEviction);
+    let integers = (0..1000).map(|_| Item::Element(Element::Integer(i64::MAX)));
+    assert!(fixture.parcel(Type::List, integers).bytes() > 9000);
+
+    let entries = (0..100).map(|_| {
+        let mut fields = ElementBuffer::default();
+        (0..2).for_each(|_| fields.push(Element::Bytes(&[b'x'; 500])));
+        Item::Stream(StreamPart::Entry { id: StreamId::MIN, starts_node: false, fields })
+    });
+    let parcel = fixture.parcel(Type::Stream, entries);
+    assert!(parcel.check().is_err() && parcel.bytes() > 99_000);
+}
+
+#[test]
+fn a_huge_parcel_is_checked_and_stored_whole() {
+    let mut fixture = Fixture::new(Policy::NoEviction);
+    let members = || (0..150_000).map(|number| Item::Element(Element::Integer(number)));
+    let repeated = members().chain([Item::Element(Element::Bytes(b"7"))]);
+    assert!(fixture.parcel(Type::Set, repeated).check().is_err());
+
+    let parcel = fixture.parcel(Type::Set, members());
+    parcel.check().unwrap();
+    fixture.shard.unpack(parcel).unwrap();
+    let entry = fixture.shard.peek(0, fixture.hasher.key(b"key")).unwrap();
+    assert_eq!(SetRef::new(entry).len(), 150_000);
 }
 
 /// The share of misses in a cache of `room` bytes that is filled after each. `request` gives a key
