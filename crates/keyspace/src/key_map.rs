@@ -30,6 +30,10 @@ impl<V: Default> KeyMap<V> {
         self.0.len()
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = (Db, Key<'_>)> {
+        self.0.iter().map(|slot| (slot.db, Key { name: &slot.name, hash: slot.hash }))
+    }
+
     pub(crate) fn remove_any(&mut self, random: &mut fastrand::Rng) -> Option<(Box<[u8]>, V)> {
         let (buckets, start) = (self.0.num_buckets(), random.usize(..));
         let mut indexes = (0..buckets).map(|step| start.wrapping_add(step) % buckets);
@@ -56,7 +60,9 @@ impl<V: Default> KeyMap<V> {
     }
 
     pub(crate) fn remove(&mut self, db: Db, key: Key) -> Option<V> {
-        Some(self.0.find_entry(key.hash, |slot| slot.is(db, key)).ok()?.remove().0.value)
+        let (slot, _) = self.0.find_entry(key.hash, |slot| slot.is(db, key)).ok()?.remove();
+        self.shrink_if_sparse();
+        Some(slot.value)
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(Db, Key, &mut V) -> bool) {

@@ -43,6 +43,8 @@ pub(crate) struct Observers {
     has_news: bool,
     wants_every_change: bool,
     changes: Vec<Change>,
+    /// Where the latest change that was the first for its key is, unless that has been taken.
+    latest_first: usize,
     readers: Readers,
     /// False if changes concern nobody, which is all that a write then has to check.
     pub(crate) is_active: bool,
@@ -66,7 +68,7 @@ impl Observers {
         self.signal(db, key);
         let readers = self.readers.take(key);
         if self.wants_every_change || !readers.is_empty() {
-            let previous = self.changes.iter().rev().find(|change| change.is_first_for_key);
+            let previous = self.changes.get(self.latest_first).filter(|it| it.is_first_for_key);
             let is_first_for_key = previous.is_none_or(|change| *change.name != *key.name);
             let (name, event) = (key.name.into(), Some((class, event)));
             self.log(Change { db, name, event, readers, is_first_for_key });
@@ -74,18 +76,26 @@ impl Observers {
     }
 
     pub(crate) fn void_leases(&mut self, db: Db) {
-        if self.leases.is_empty() {
-            return;
+        if !self.leases.is_empty() {
+            self.leases.void(db);
+            self.signal_all(|other, _| other == db);
         }
-        self.leases.void(db);
-        self.waiters.retain(|waited_db, key, _| {
-            self.ready.extend((waited_db == db).then(|| (db, key.name.into())));
-            true
-        });
+    }
+
+    fn trip_all(&mut self, is_chosen: impl Fn(Db, Key) -> bool) {
+        self.watches.retain(|db, key, watches| is_chosen(db, key).then(|| trip(watches)).is_none());
+    }
+
+    fn signal_all(&mut self, is_chosen: impl Fn(Db, Key) -> bool) {
+        let chosen = self.waiters.keys().filter(|(db, key)| is_chosen(*db, *key));
+        self.ready.extend(chosen.map(|(db, key)| (db, key.name.into())));
         self.has_news |= !self.ready.is_empty();
     }
 
     fn log(&mut self, change: Change) {
+        if change.is_first_for_key {
+            self.latest_first = self.changes.len();
+        }
         self.changes.push(change);
         self.has_news = true;
     }
@@ -107,8 +117,7 @@ impl Shard {
 
     /// Fails the transactions that watch any of these keys.
     pub fn trip_watches(&mut self, is_chosen: impl Fn(&[u8]) -> bool) {
-        let watches = &mut self.observers.watches;
-        watches.retain(|_, key, watches| is_chosen(key.name).then(|| trip(watches)).is_none());
+        self.observers.trip_all(|_, key| is_chosen(key.name));
     }
 
     pub fn add_waiter(&mut self, db: Db, key: Key, waiter: Arc<dyn Waiter>) {
@@ -255,11 +264,8 @@ impl Shard {
 
     /// A key that has already expired must not pass for a change, when it is swapped in.
     pub(crate) fn expire_watched_names(&mut self, dbs: [Db; 2]) {
-        let mut watched = Vec::new();
-        self.observers.watches.retain(|db, key, _| {
-            watched.extend(dbs.contains(&db).then(|| (key.name.to_vec(), key.hash)));
-            true
-        });
+        let watched = self.observers.watches.keys().filter(|(db, _)| dbs.contains(db));
+        let watched = Vec::from_iter(watched.map(|(_, key)| (key.name.to_vec(), key.hash)));
         for (name, hash) in watched {
             dbs.into_iter().for_each(|db| _ = self.place(db, Key { name: &name, hash }, false));
         }
@@ -267,16 +273,11 @@ impl Shard {
 
     /// Announces that the contents of these databases are about to go, or to change places.
     pub(crate) fn replacing(&mut self, dbs: &[Db]) {
-        let Observers { has_news, watches, waiters, ready, .. } = &mut self.observers;
         let is_affected = |db: Db, key: Key| {
             let mut dicts = dbs.iter().filter_map(|db| self.dbs.get(usize::from(*db)));
             dbs.contains(&db) && dicts.any(|dict| dict.find(key).is_some())
         };
-        watches.retain(|db, key, watches| is_affected(db, key).then(|| trip(watches)).is_none());
-        waiters.retain(|db, key, _| {
-            ready.extend(is_affected(db, key).then(|| (db, key.name.into())));
-            true
-        });
-        *has_news |= !ready.is_empty();
+        self.observers.trip_all(is_affected);
+        self.observers.signal_all(is_affected);
     }
 }
