@@ -101,6 +101,13 @@ fn volatile_policies_take_only_keys_with_deadlines_and_ttl_takes_the_soonest() {
 }
 
 #[test]
+fn a_census_reaches_the_last_database() {
+    let Fixture { mut shard, hasher } = Fixture::new(Policy::NoEviction);
+    shard.place(u16::MAX - 1, hasher.key(b"key"), true).put(Kind::String, b"", None);
+    assert_eq!(shard.census(10).sampled, 1);
+}
+
+#[test]
 fn a_flush_gives_all_memory_back() {
     let mut fixture = Fixture::new(Policy::NoEviction);
     fixture.write(0..50_000, None);

@@ -45,7 +45,7 @@ impl Shard {
     pub fn census(&self, count: usize) -> Census<'_> {
         let mut census = Census::default();
         let keys = self.key_count();
-        for (db, dict) in (0..).zip(&self.dbs).filter(|(_, dict)| !dict.is_empty()) {
+        for (dict, db) in self.dbs.iter().zip(0..).filter(|(dict, _)| !dict.is_empty()) {
             let known = self.insight.largest.0.iter().filter(|known| known.db == db);
             let large = Vec::from_iter(known.filter_map(|known| find(&self.dbs, db, known.hash)));
             let mut sample = sample_of(dict, (count * dict.len()).div_ceil(keys));
