@@ -58,10 +58,13 @@ impl Shard {
         self.dbs.iter().map(|dict| dict.count_expired(self.now)).sum()
     }
 
-    /// Deals with a due entry that a lookup came upon. Returns where it is, if it is still there.
+    /// Deals with a due entry that a lookup came upon. Returns where it is, if it still counts.
     #[cold]
-    pub(crate) fn expire_on_access(&mut self, db: Db, at: Position) -> Option<Position> {
+    pub(crate) fn expire_or_hide(&mut self, db: Db, at: Position) -> Option<Position> {
         let entry = self.dbs[usize::from(db)].get(at);
+        if self.journal.is_replica {
+            return self.is_live(&entry).then_some(at);
+        }
         if !self.is_live(&entry) {
             self.expire(db, at);
             return None;

@@ -124,15 +124,6 @@ impl Shard {
         let fields = std::mem::take(&mut self.journal.fields);
         self.journal.lapses.push(Lapse { db, name, fields });
     }
-
-    /// Deals with a due entry that a lookup came upon. Returns where it is, if it still counts.
-    #[cold]
-    pub(crate) fn expire_or_hide(&mut self, db: Db, at: Position) -> Option<Position> {
-        match self.journal.is_replica {
-            true => self.is_live(&self.dbs[usize::from(db)].get(at)).then_some(at),
-            false => self.expire_on_access(db, at),
-        }
-    }
 }
 
 impl Place<'_> {

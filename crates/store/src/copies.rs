@@ -2,6 +2,9 @@
 
 use crate::entry::{self, Entry, HEADER, INDEX, Outside};
 
+/// A large collection that stays in its dict is parted from its copy a chunk at a time.
+const SHARED_BYTES: usize = 64 << 10;
+
 /// A large value is not copied. It is shared, until the dict changes its own.
 #[derive(Default)]
 pub struct Copies {
@@ -13,9 +16,6 @@ pub struct Copies {
 }
 
 impl Copies {
-    /// A large collection that stays in its dict is parted from its copy a chunk at a time.
-    pub const SHARED_BYTES: usize = 64 << 10;
-
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()
     }
@@ -44,7 +44,7 @@ impl Copies {
         if let Some(object) = entry.object() {
             redirect(entry.payload_start(), self.outside.objects.insert(object.clone()));
         }
-        let bytes = entry.footprint().min(if is_going { usize::MAX } else { Self::SHARED_BYTES });
+        let bytes = entry.footprint().min(if is_going { usize::MAX } else { SHARED_BYTES });
         self.bytes += bytes + size_of::<usize>();
         self.largest = self.largest.max(bytes);
     }

@@ -17,7 +17,7 @@ use crate::value::{Body, Kind, Object, Value};
 pub const ACCESS_BITS: u32 = 24;
 
 const KIND: u8 = 0x0f;
-pub(crate) const HAS_DEADLINE: u8 = 0x10;
+const HAS_DEADLINE: u8 = 0x10;
 const PADDED: u8 = 0x20;
 /// The payload is the index of an object.
 pub(crate) const EXTERNAL: u8 = 0x40;

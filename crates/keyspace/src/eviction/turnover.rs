@@ -22,7 +22,7 @@ impl Turnover {
     }
 
     #[inline]
-    pub fn ticks(&self) -> u32 {
+    pub(super) fn ticks(&self) -> u32 {
         (self.0.load(Relaxed) >> FRACTION_BITS) as u32
     }
 }

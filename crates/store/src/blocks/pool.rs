@@ -149,6 +149,7 @@ impl Class {
     fn spare_pages(&self) -> usize {
         self.gaps.saturating_sub(1) / self.slots
     }
+
     fn page_bytes(&self) -> usize {
         (self.slots * self.size).next_multiple_of(UNIT)
     }

@@ -20,7 +20,6 @@ use crate::entry::{self, Entry, Outside};
 use crate::garbage::Garbage;
 use crate::hash::{Key, KeyHasher};
 use crate::heap::{Handle, Heap};
-
 use crate::table::{Hashes, Slot, Table, Walk};
 
 /// Where a key is. It holds until another key is inserted, or the dict is tidied.

@@ -1,7 +1,6 @@
 //! Background work on a dict, in bounded steps.
 
 use super::{Dict, Position, Totals};
-
 use crate::table::Hashes;
 
 /// Reading a segment's buckets costs about as much as looking at this many entries.
@@ -17,8 +16,7 @@ const PREFETCH_DISTANCE: usize = 16;
 
 impl Dict {
     /// Lists some entries of the next segment that are due before `now`, which the caller must then
-    /// remove, change or postpone. Returns the work done, or
-    /// `None` at the end of each pass over the table.
+    /// remove, change or postpone. Returns the work done, or `None` at the end of each pass.
     pub fn find_due(&mut self, now: u64, found: &mut Vec<Position>) -> Option<usize> {
         let mut suspects = Vec::new();
         if !self.table.take_due(&mut self.sweep, now, &mut suspects) {

@@ -25,7 +25,7 @@ const SPLIT_ABOVE: usize = 40;
 const MERGE_BELOW: usize = 16;
 /// How many records one step of expiry looks at.
 const EXPIRY_STEP: usize = 2048;
-pub(crate) const NEVER: u64 = u64::MAX;
+const NEVER: u64 = u64::MAX;
 
 pub(crate) trait Format {
     fn member(record: &[u8]) -> &[u8];

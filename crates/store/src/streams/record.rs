@@ -39,7 +39,7 @@ fn split_number(bytes: &[u8]) -> (u64, &[u8]) {
 }
 
 #[inline(always)]
-pub(super) fn split_id(record: &[u8]) -> (StreamId, &[u8]) {
+fn split_id(record: &[u8]) -> (StreamId, &[u8]) {
     let (millis, rest) = split_number(record);
     let (sequence, rest) = split_number(rest);
     (StreamId { millis, sequence }, rest)
