@@ -15,6 +15,7 @@ pub(crate) fn run(input: &[u8]) {
     with_server(|server| {
         let commands = input.split(|byte| *byte == b'\n').flat_map(split_words);
         for command in commands.filter(|command| !command.is_empty()) {
+            let command = Vec::from_iter(command.into_iter().map(|it| expand(&it).unwrap_or(it)));
             // It may be blocked.
             if server.call(&command).is_none() {
                 server.reconnect();
@@ -26,6 +27,12 @@ pub(crate) fn run(input: &[u8]) {
             server.check_dump(key.as_bytes().expect("a key is a string"));
         }
     });
+}
+
+/// As in the transcripts, `<9*x>` is nine of `x`.
+fn expand(word: &[u8]) -> Option<Vec<u8>> {
+    let [b'<', count @ .., b'*', byte, b'>'] = word else { return None };
+    Some(vec![*byte; str::from_utf8(count).ok()?.parse::<u16>().ok()?.into()])
 }
 
 /// The commands of each case in the transcripts.

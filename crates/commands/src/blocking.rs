@@ -90,6 +90,17 @@ impl Waiter {
         self.client.core
     }
 
+    /// Its arguments with `name` as the only key, if it would take from just one of several.
+    fn narrowed_to(&self, name: &[u8], server: &Server) -> Option<OwnedArgs> {
+        let args = self.args.view(&server.placement.hasher);
+        (matches!(self.wanted, Wanted::Type(_)) && self.keys.len() > 1).then(|| {
+            // Keys that do not come first follow their count.
+            let counted = self.keys.start.checked_sub(1).map(|count| args.take(count).iter());
+            let before = counted.into_iter().flat_map(|before| before.chain([&b"1"[..]]));
+            before.chain([name]).chain(args.skip(self.keys.end).iter()).collect()
+        })
+    }
+
     pub(crate) fn quorum(&self) -> Option<&Quorum> {
         if let Wanted::Replicas(quorum) = &self.wanted { Some(quorum) } else { None }
     }
@@ -233,12 +244,7 @@ impl Context<'_> {
     /// Returns false if the waiter needs shards that are not in hand. Its core then borrows them.
     fn serve(&mut self, waiter: &Waiter, name: &[u8]) -> bool {
         let server = self.server;
-        let original = waiter.args.view(&server.placement.hasher).iter().enumerate();
-        let narrowed: Option<OwnedArgs> = matches!(waiter.wanted, Wanted::Type(_)).then(|| {
-            original
-                .map(|(index, arg)| if waiter.keys.contains(&index) { name } else { arg })
-                .collect()
-        });
+        let narrowed = waiter.narrowed_to(name, server);
         let args = narrowed.as_ref().unwrap_or(&waiter.args).view(&server.placement.hasher);
         let shards = waiter.command.shards_needed(&args, server);
         if !shards.iter().all(|needed| self.shards.iter().any(|shard| shard.index() == *needed)) {

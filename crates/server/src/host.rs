@@ -36,6 +36,11 @@ impl Door {
     }
 }
 
+/// For the files of users and of certificates.
+pub(crate) fn read_file(file: &Path) -> io::Result<Vec<u8>> {
+    potsherd_settings::read_file(file, 64)
+}
+
 fn ring(bell: &EventFd) {
     bell.write(1).expect("the count cannot overflow");
 }
@@ -136,7 +141,7 @@ impl Host for Process {
     }
 
     fn read_file(&self, file: &Path) -> io::Result<Vec<u8>> {
-        std::fs::read(file)
+        read_file(file)
     }
 
     fn replace_file(&self, file: &Path, content: &[u8]) -> io::Result<()> {

@@ -68,7 +68,7 @@ fn report(error: Error) -> ExitCode {
 fn check(settings: &Settings) -> Result<(), Error> {
     listeners::check(settings)?;
     Tls::new(settings)?;
-    potsherd_commands::check_acl_file(settings, |file| std::fs::read(file))?;
+    potsherd_commands::check_acl_file(settings, host::read_file)?;
     SnapshotFile::new(settings)?;
     println!("The settings are valid.");
     Ok(())

@@ -10,8 +10,6 @@ use crate::syntax::BadValue;
 pub enum StartError {
     #[error("cannot read {}: {reason}", .file.display())]
     Unreadable { file: PathBuf, reason: io::Error },
-    #[error("{} is larger than 1 MiB, the most for a file of settings or a password", .0.display())]
-    TooLarge(PathBuf),
     #[error("`dir` must be an existing folder, and {} is not", .0.display())]
     NoFolder(PathBuf),
     #[error("{origin}: {problem}")]

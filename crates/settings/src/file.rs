@@ -1,7 +1,7 @@
 //! Reading the TOML file.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use toml_edit::{Document, DocumentMut, Item, Key, TomlError, Value};
@@ -13,13 +13,18 @@ use crate::table::Settings;
 
 pub(crate) const MAX_BYTES: usize = 1 << 20;
 
-/// A wrong path may lead to a snapshot or a device, so only so much is read.
+/// A wrong path may lead to a snapshot or a device, so only so many mebibytes are read.
+pub fn read_file(file: &Path, most_mib: usize) -> io::Result<Vec<u8>> {
+    let (mut bytes, most) = (Vec::new(), most_mib << 20);
+    if File::open(file)?.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
+        return Err(io::Error::other(format!("it is larger than {most_mib} MiB")));
+    }
+    Ok(bytes)
+}
+
 pub(crate) fn read(file: &Path) -> Result<Vec<u8>, StartError> {
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|opened| opened.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|reason| StartError::Unreadable { file: file.to_owned(), reason })?;
-    if bytes.len() > MAX_BYTES { Err(StartError::TooLarge(file.to_owned())) } else { Ok(bytes) }
+    read_file(file, MAX_BYTES >> 20)
+        .map_err(|reason| StartError::Unreadable { file: file.to_owned(), reason })
 }
 
 /// Applies the settings in `file`, and returns it for editing.

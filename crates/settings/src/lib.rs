@@ -38,6 +38,7 @@ pub use cluster::{ClusterError, MAX_MEMBERS, Member, Membership};
 pub use command_line::{Invocation, from_command_line};
 pub use error::{Origin, Problem, StartError};
 pub use events::KeyspaceEvents;
+pub use file::read_file;
 pub use machine::Machine;
 pub use output_limits::{OutputLimit, OutputLimits};
 pub use reference::reference_table;

@@ -131,7 +131,7 @@ impl Core<'_> {
         self.chores.is_pending.fill(true);
         // One huge request or reply must not leave its buffers behind for good.
         self.spare_rounds.clear();
-        self.worker.engine.server.functions.tidy();
+        self.worker.engine.server.tidy_scripts();
         self.close_idle_connections(now);
         self.publish_counts(0);
         if self.worker.index == 0 {

@@ -272,7 +272,7 @@ impl<'e> Worker<'e> {
             self.is_applying = true;
         }
         ends.reserve(jobs.len());
-        let mut runner = Runner { requests, output, ends, base: 0 };
+        let mut runner = Runner { requests, output, ends, base: 0, unit: Default::default() };
         match sessions {
             None => runner.run_prefetching(&mut self.context(shards, now), jobs),
             Some(sessions) => {

@@ -150,7 +150,7 @@ impl File {
 
     /// Gives at least one.
     fn read<T: PemObject>(&self, wanted: &'static str) -> Result<Vec<T>, SetupError> {
-        let text = std::fs::read(&self.0)
+        let text = crate::host::read_file(&self.0)
             .map_err(|reason| SetupError::Unreadable { file: self.0.clone(), reason })?;
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
         let items = T::pem_slice_iter(text).collect::<Result<Vec<_>, _>>().ok();

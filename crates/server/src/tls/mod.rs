@@ -96,7 +96,7 @@ fn fingerprint(settings: &Settings) -> u64 {
         &settings.tls_client_key_file,
     ];
     for file in files.into_iter().flatten() {
-        std::fs::read(settings.dir.join(file)).ok().hash(&mut hasher);
+        crate::host::read_file(&settings.dir.join(file)).ok().hash(&mut hasher);
     }
     hasher.finish()
 }

@@ -1,9 +1,12 @@
 //! DEBUG, and the reports that need something to report.
 
-use potsherd_harness::Server;
+use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
+
+use potsherd_harness::{Server, Signal};
 
 use crate::support::snapshots::{check_contents, check_libraries, contents, every_type, libraries};
-use crate::support::{SETUPS, Talk, eventually};
+use crate::support::{SETUPS, Talk, eventually, on_each_setup};
 
 fn start() -> Server {
     SETUPS[1].builder().args(["--enable-debug-command", "local", "--hz", "500"]).start().unwrap()
@@ -96,4 +99,17 @@ fn time_stands_still_in_a_short_script() {
     let script = "local before = redis.call('time') redis.call('debug', 'sleep', 0.002) \
                   return before[2] == redis.call('time')[2]";
     client.check(&format!("EVAL \"{script}\" 0"), "1");
+}
+
+#[test]
+fn a_panic_on_a_shard_ends_the_whole_process() {
+    on_each_setup(|setup| {
+        let without_core_file = ["sh", "-c", "ulimit -c 0 && exec \"$@\"", "sh"];
+        let builder = setup.builder().wrapper(without_core_file);
+        let mut server = builder.args(["--enable-debug-command", "yes"]).start().unwrap();
+        server.client().unwrap().send(["DEBUG", "PANIC"]).unwrap();
+        let status = server.wait_for_exit(Duration::from_secs(30)).unwrap();
+        assert_eq!(status.signal(), Some(Signal::SIGABRT as i32));
+        assert!(server.log().unwrap().contains("DEBUG PANIC was called"));
+    });
 }

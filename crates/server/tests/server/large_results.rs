@@ -1,6 +1,8 @@
 //! Short requests that ask for one large thing many times.
 
-use crate::support::{Talk, on_each_server};
+use crate::MIB;
+use crate::support::notation::words;
+use crate::support::{Talk, eventually, on_each_server};
 
 const TOO_LARGE: &str = "-ERR the result would be too large; ask for less at a time";
 /// It allows results of 16 MiB, which 200 copies of 100,000 bytes exceed.
@@ -59,5 +61,43 @@ fn a_full_cache_still_serves_small_results() {
         client.load(["SADD s 1", "SET v1 x", "CONFIG SET maxmemory 1"].map(String::from));
         client.check("SRANDMEMBER s -2", r#"["1", "1"]"#);
         client.check("SORT_RO s GET v*", r#"["x"]"#);
+    });
+}
+
+#[test]
+fn a_client_that_repeats_a_key_past_the_limit_is_closed_and_its_writes_apply() {
+    on_each_server(FLAGS, |server, bystander| {
+        bystander.check("SET k <10000*x>", "+OK");
+        let resident = server.resident_bytes().unwrap();
+        let transaction = format!("MULTI\r\n{}INCR n\r\nEXEC\r\n", "GET k\r\n".repeat(30_000));
+        for request in [format!("MGET{}\r\n", " k".repeat(30_000)), transaction] {
+            let mut client = server.client().unwrap();
+            client.send_raw(request).unwrap();
+            assert!(!client.read_until_closed().unwrap().contains(&b'x'));
+        }
+        bystander.check("GET n", r#""1""#);
+        assert_eq!(bystander.stat("client_output_buffer_limit_disconnections"), 2);
+        assert!(server.peak_resident_bytes().unwrap() < resident + 100 * MIB);
+    });
+}
+
+#[test]
+fn a_long_name_among_many_keys_is_not_copied_for_each() {
+    on_each_server(FLAGS, |server, feeder| {
+        let (resident, others) = (server.resident_bytes().unwrap(), " k".repeat(3000));
+        for command in [
+            format!("BLPOP{others} <100000*n> 0"),
+            format!("BLMPOP 0 3001{others} <100000*n> LEFT"),
+        ] {
+            let mut waiter = server.client().unwrap();
+            waiter.send(words(&command)).unwrap();
+            eventually("it is blocked", || feeder.stat("blocked_clients") == 1);
+            feeder.check("RPUSH <100000*n> a", "1");
+            assert_eq!(
+                waiter.read().unwrap().as_items().unwrap()[0].as_bytes().unwrap().len(),
+                100_000
+            );
+        }
+        assert!(server.peak_resident_bytes().unwrap() < resident + 100 * MIB);
     });
 }

@@ -129,6 +129,10 @@ impl ScriptCache {
         cached.script()
     }
 
+    pub(super) fn tidy(&self) {
+        self.generation.with(&INDEX, |_| ());
+    }
+
     pub(super) fn flush(&self) {
         let mut entries = self.entries();
         *entries = Entries::default();

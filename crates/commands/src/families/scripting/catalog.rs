@@ -148,8 +148,7 @@ impl Catalog {
         self.change(|contents| *contents = new);
     }
 
-    /// Lets go of what this thread holds of libraries that have gone. Each core calls it regularly.
-    pub fn tidy(&self) {
+    pub(super) fn tidy(&self) {
         self.generation.with(&INDEX, |_| ());
         potsherd_script::forget_dropped_libraries();
     }

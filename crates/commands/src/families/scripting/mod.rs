@@ -201,3 +201,11 @@ fn debug(_: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     Ok(())
 }
+
+impl Server {
+    /// Lets go of what this thread holds of scripts and libraries that have gone.
+    pub fn tidy_scripts(&self) {
+        self.scripts.tidy();
+        self.functions.tidy();
+    }
+}

@@ -20,9 +20,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("1.0.0", "subcommand [argument...]", "Aids tests, if `enable-debug-command` allows."),
 ];
 
-const HELP: [(&str, &str); 7] = [
+const HELP: [(&str, &str); 8] = [
     ("LOG message", "Writes the message to the log."),
     ("OBJECT key", "Gives a key's encoding, and the size of its value in a snapshot."),
+    ("PANIC", "Ends the process, as a fault in a shard would."),
     ("PROTOCOL type", "Replies with a sample of one of RESP3's types."),
     ("RELOAD", "Saves the snapshot file, and loads it."),
     ("SET-ACTIVE-EXPIRE (0 | 1)", "With 0, keys expire only as they are looked up."),
@@ -62,6 +63,7 @@ fn debug(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
             return Ok(());
         }
         (b"OBJECT", 1) => return object(cx, args.key(1), reply),
+        (b"PANIC", 0) => panic!("DEBUG PANIC was called"),
         (b"PROTOCOL", 1) => return protocol(&args.word(1), reply),
         (b"RELOAD", _) => return reload(cx, args, reply),
         (b"LOG", 1) => tracing::info!(text = ?quoted(args.at(1)), "DEBUG LOG"),

@@ -123,7 +123,7 @@ fn describe(command: &Command, reply: &mut Reply) {
     reply.bulk(command.name);
     reply.integer(command.arity.into());
     let reported = Flags::from_bits_retain(Flags::ALLOW_BUSY.bits() * 2 - 1);
-    let reported = command.flags & (reported | Flags::NO_ASYNC_LOADING | Flags::ASKING);
+    let reported = command.flags & reported;
     reply_names(reply, reported.iter_names().map(|(name, _)| name.to_lowercase()));
     fixed_key_range(command).iter().for_each(|number| reply.integer(*number));
     let categories = command.categories.iter_names();
