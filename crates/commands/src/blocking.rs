@@ -146,6 +146,9 @@ impl Waiter {
 impl Context<'_> {
     /// Reads a timeout in seconds as a deadline. Zero means none.
     pub(crate) fn parse_timeout(&self, text: &[u8]) -> Result<Option<u64>> {
+        if let Some(seconds) = parse_integer(text) {
+            return self.deadline_after(i128::from(seconds) * 1000);
+        }
         let seconds = LongDouble::parse(text);
         let seconds = seconds.ok_or(Error::Plain("timeout is not a float or out of range"))?;
         self.deadline_after(seconds.thousandths_rounded_up())

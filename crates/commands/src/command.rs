@@ -8,9 +8,6 @@ use crate::key_spec::KeySpec;
 use crate::replication::Restate;
 use crate::{Args, Context, Server, Source};
 
-/// Past this many arguments, even a quick command is always timed.
-const QUICK_ARGS: usize = 64;
-
 pub(crate) type Handler = fn(&mut Context, &Args, &mut Reply) -> Result;
 
 bitflags::bitflags! {
@@ -52,10 +49,8 @@ bitflags::bitflags! {
         const PUSHES = 1 << 25;
         /// It changes no key, and yet a pause of writes holds it back.
         const MAY_REPLICATE = 1 << 26;
-        /// With few arguments it cannot be slow, so only a sample of its runs is timed.
-        const QUICK = 1 << 27;
         /// It names no key, and needs the right to all of them.
-        const ALL_KEYS = 1 << 28;
+        const ALL_KEYS = 1 << 27;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -171,6 +166,8 @@ pub struct Command {
     /// Whether its first argument is its only key.
     pub has_one_key: bool,
     pub(crate) has_subcommands: bool,
+    /// With fewer arguments than this it cannot be slow, so only a sample of its runs is timed.
+    pub(crate) quick_below: u8,
 }
 
 impl Command {
@@ -195,6 +192,7 @@ impl Command {
             name_len: 1,
             has_one_key: false,
             has_subcommands: false,
+            quick_below: 0,
         }
     }
 
@@ -224,6 +222,16 @@ impl Command {
 
     pub(crate) const fn fast(self) -> Self {
         self.with(Flags::FAST)
+    }
+
+    /// It cannot be slow unless it has many arguments.
+    pub(crate) const fn quick(self) -> Self {
+        self.quick_up_to(64)
+    }
+
+    pub(crate) const fn quick_up_to(mut self, args: u8) -> Self {
+        self.quick_below = args + 1;
+        self
     }
 
     /// It is allowed while the data is loading or stale.
@@ -298,14 +306,22 @@ impl Command {
         ranges.clone().all(|range| range.is_some()).then(|| ranges.flatten().flatten())
     }
 
+    /// The same in one pass. For arguments that make no sense, it may give some all the same.
+    #[inline]
+    pub fn likely_key_indexes(&self, args: &Args) -> impl Iterator<Item = usize> {
+        self.keys.iter().filter_map(|spec| spec.indexes(args, self.name_len)).flatten()
+    }
+
     /// The shards that must be in hand to run it whole. They are in no order, and may repeat.
     pub fn shards_needed(&self, args: &Args, server: &Server) -> Vec<usize> {
         let placement = &server.placement;
         let reach = match self.route {
             Route::KeysAndPatterns(may_stray) if may_stray(args) => Reach::All,
             Route::Keys | Route::KeysAndPatterns(_) | Route::PerKey(_) | Route::SessionAndKeys => {
-                let keys = self.key_indexes(args).into_iter().flatten();
-                return keys.map(|index| placement.shard_of(args.key(index))).collect();
+                let mut shards = Vec::new();
+                let keys = self.likely_key_indexes(args).map(|index| args.key(index));
+                keys.for_each(|key| shards.push(placement.shard_of(key)));
+                return shards;
             }
             Route::Script(source) => match source.confined_keys(args, server) {
                 Some(keys) => return keys.keys().map(|key| placement.shard_of(key)).collect(),
@@ -351,7 +367,8 @@ impl Command {
             .union(Categories::SET)
             .union(Categories::SORTEDSET)
             .union(Categories::GEO);
-        self.categories.intersects(NAMED) && self.flags.intersects(Flags::FAST | Flags::QUICK)
+        self.categories.intersects(NAMED)
+            && (self.flags.contains(Flags::FAST) || self.quick_below > 0)
     }
 
     /// The memory that a request may need. Its framing takes about as much room as its keys'
@@ -369,8 +386,7 @@ impl Command {
     /// Runs the command, and writes its reply or its error.
     #[inline(always)]
     pub fn execute(&'static self, cx: &mut Context, args: &Args, reply: &mut Reply) {
-        let is_quick =
-            self.flags.contains(Flags::QUICK) && args.len() <= QUICK_ARGS && !cx.times_all;
+        let is_quick = args.len() < usize::from(self.quick_below) && !cx.times_all;
         match cx.counters.of(self).count_run(is_quick) {
             0 => self.run(cx, args, reply),
             runs => self.run_timed(cx, args, reply, runs),
@@ -379,9 +395,10 @@ impl Command {
 
     #[inline(never)]
     fn run_timed(&'static self, cx: &mut Context, args: &Args, reply: &mut Reply, runs: u64) {
-        let start = cx.server.host.now();
+        let clock = &cx.server.stopwatch;
+        let start = clock.raw();
         self.run(cx, args, reply);
-        let time = cx.server.host.now().saturating_sub(start);
+        let time = clock.delta(start, clock.raw());
         cx.counters.of(self).record(time, runs);
         cx.note_time(self, args, time);
     }

@@ -138,6 +138,7 @@ impl KeySpec {
     }
 
     /// The indexes into `args`, which lack the `name_len` words of the command's name.
+    #[inline]
     pub(crate) fn indexes(&self, args: &Args, name_len: u8) -> Option<StepBy<Range<usize>>> {
         let start = usize::from(self.start - name_len);
         let range = match self.extent {

@@ -176,7 +176,7 @@ fn complete(mut command: Command, family: &Family) -> Command {
         || is_plain_string
         || matches!(command.route, Route::PerKey(_));
     if is_quick && !command.flags.intersects(Flags::LONG_REPLY | Flags::AMPLIFIES) {
-        command.flags |= Flags::QUICK;
+        command = command.quick();
     }
     if command.flags.contains(Flags::BLOCKING) {
         command.flags |= Flags::ENDS_BATCH;

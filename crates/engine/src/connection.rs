@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use potsherd_commands::{Letter, Session, Waiter};
-use potsherd_resp::{Output, Parser};
+use potsherd_resp::Output;
 use potsherd_settings::OutputLimit;
+
+use crate::input::Input;
 
 /// No command runs for a connection while this much of its output is unsent.
 const OUTPUT_LIMIT: usize = 256 << 10;
@@ -15,9 +17,6 @@ const BACKLOG_LIMIT: usize = 512 << 10;
 const CROWDED_BACKLOG_LIMIT: usize = 16 << 10;
 /// Batches are sized to give about this much output.
 const BATCH_OUTPUT: usize = 128 << 10;
-/// Input of these lengths is likely the start of a large value. Its buffer then grows sixteenfold,
-/// which saves most of the copying and costs only address space until the bytes come.
-const FAST_GROWTH: std::ops::RangeInclusive<usize> = 16 << 10..=256 << 10;
 const FIRST_ALLOWANCE: usize = 64;
 const MAX_ALLOWANCE: usize = 1024;
 
@@ -41,12 +40,7 @@ pub(crate) enum Phase {
 
 pub(crate) struct Connection {
     pub(crate) session: Session,
-    pub(crate) parser: Parser,
-    pub(crate) input: Vec<u8>,
-    /// How much of `input` has been planned.
-    pub(crate) consumed: usize,
-    /// Whether the rest of `input` is known to hold no whole request.
-    pub(crate) needs_input: bool,
+    pub(crate) input: Input,
     pub(crate) output: Output,
     /// The length of the output that the driver is sending.
     pub(crate) sending: usize,
@@ -73,10 +67,7 @@ impl Connection {
     pub(crate) fn new(session: Session) -> Self {
         Self {
             session,
-            parser: Parser::default(),
-            input: Vec::new(),
-            consumed: 0,
-            needs_input: true,
+            input: Input::default(),
             output: Output::default(),
             sending: 0,
             is_congested: false,
@@ -91,11 +82,6 @@ impl Connection {
             is_paused: false,
             counted_bytes: 0,
         }
-    }
-
-    #[inline]
-    pub(crate) fn backlog(&self) -> usize {
-        self.input.len() - self.consumed
     }
 
     #[inline]
@@ -122,7 +108,7 @@ impl Connection {
     #[inline]
     pub(crate) fn can_run(&self) -> bool {
         !self.is_busy
-            && !self.needs_input
+            && self.input.may_have_request()
             && self.waiter.is_none()
             && !self.is_ending()
             && self.unsent() < OUTPUT_LIMIT
@@ -148,26 +134,6 @@ impl Connection {
         limit.is_exceeded(self.unsent() as u64, &mut self.overfull_since, now)
     }
 
-    #[inline]
-    pub(crate) fn add_input(&mut self, bytes: &[u8]) {
-        let len = self.input.len();
-        if FAST_GROWTH.contains(&len) && len + bytes.len() > self.input.capacity() {
-            self.input.reserve_exact(bytes.len().max(len * 15));
-        }
-        self.input.extend_from_slice(bytes);
-        self.needs_input = false;
-    }
-
-    /// Frees the input that has been planned, so that an idle connection holds no buffer.
-    #[inline]
-    pub(crate) fn discard_consumed(&mut self) {
-        if self.consumed >= self.backlog() {
-            self.input = self.input[self.consumed..].to_vec();
-            self.consumed = 0;
-        }
-        self.needs_input |= self.input.is_empty();
-    }
-
     /// What MULTI has queued.
     #[inline]
     pub(crate) fn queued_bytes(&self) -> usize {
@@ -176,7 +142,7 @@ impl Connection {
 
     pub(crate) fn abort(&mut self) {
         self.phase = Phase::Broken;
-        (self.input, self.consumed, self.output) = Default::default();
+        (self.input, self.output) = Default::default();
     }
 
     /// Sizes the next batch by how much output the last one gave.
@@ -191,8 +157,8 @@ impl Connection {
 
     #[inline]
     pub(crate) fn intent(&mut self, is_crowded: bool) -> Intent {
-        let is_finished =
-            self.session.closing || (self.phase == Phase::Draining && self.needs_input);
+        let needs_input = !self.input.may_have_request();
+        let is_finished = self.session.closing || (self.phase == Phase::Draining && needs_input);
         if !self.is_busy && (self.phase == Phase::Broken || (is_finished && self.unsent() == 0)) {
             return Intent::Close;
         }
@@ -200,8 +166,8 @@ impl Connection {
         // be a deadlock, so then only the query-buffer limit applies.
         let limit = if is_crowded { CROWDED_BACKLOG_LIMIT } else { BACKLOG_LIMIT };
         let limit = if self.is_paused { limit / 4 } else { limit };
-        let is_stuck = self.needs_input || self.is_congested || self.waiter.is_some();
-        self.is_paused = self.backlog() >= limit && !is_stuck;
+        let is_stuck = needs_input || self.is_congested || self.waiter.is_some();
+        self.is_paused = self.input.backlog() >= limit && !is_stuck;
         if self.is_paused || self.phase != Phase::Open { Intent::Pause } else { Intent::Read }
     }
 
@@ -209,12 +175,12 @@ impl Connection {
     #[inline]
     pub(crate) fn recount(&mut self) -> isize {
         let client = &self.session.client;
-        client.input_bytes.store(self.backlog(), Relaxed);
+        client.input_bytes.store(self.input.backlog(), Relaxed);
         client.output_bytes.store(self.unsent(), Relaxed);
         let transaction = self.session.transaction.as_ref();
         client.queued.store(transaction.map_or(-1, |queue| queue.commands.len() as isize), Relaxed);
         client.queued_bytes.store(self.queued_bytes(), Relaxed);
-        let bytes = self.input.len() + self.unsent() + self.queued_bytes();
+        let bytes = self.input.held() + self.unsent() + self.queued_bytes();
         bytes as isize - std::mem::replace(&mut self.counted_bytes, bytes) as isize
     }
 }

@@ -10,6 +10,7 @@ pub mod bare;
 mod budget;
 mod connection;
 mod core;
+mod input;
 mod loading;
 mod plan;
 mod round;

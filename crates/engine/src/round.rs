@@ -6,6 +6,7 @@ use std::sync::Arc;
 use potsherd_commands::{ClientAddress, Command, Join, Rank, User};
 use potsherd_keyspace::{Db, Shard};
 use potsherd_resp::{Mark, Output, Protocol, Reply, Span};
+use potsherd_store::Inbound;
 
 /// A round is published once it is this large, so that it still fits the CPU's cache when it runs.
 pub(crate) const FULL_PIECES: usize = 1024;
@@ -27,6 +28,8 @@ pub(crate) struct Caller {
 #[derive(Default)]
 pub(crate) struct Requests {
     pub(crate) bytes: Vec<u8>,
+    /// In place of `bytes`, in a round that is just one large request.
+    pub(crate) inbound: Option<Inbound>,
     pub(crate) spans: Vec<Span>,
     /// By batch.
     pub(crate) callers: Vec<Caller>,
@@ -38,7 +41,7 @@ pub(crate) struct Requests {
 impl Requests {
     #[inline(always)]
     pub(crate) fn bytes_of(&self, job: &Job) -> &[u8] {
-        &self.bytes[job.base as usize..]
+        self.inbound.as_deref().unwrap_or_else(|| &self.bytes[job.base as usize..])
     }
 
     #[inline(always)]
@@ -172,7 +175,9 @@ impl Round {
     }
 
     pub(crate) fn is_full(&self, size: usize) -> bool {
-        self.pieces.len().max(self.batches.len()) >= size || self.requests.bytes.len() >= FULL_BYTES
+        self.pieces.len().max(self.batches.len()) >= size
+            || self.requests.bytes.len() >= FULL_BYTES
+            || self.requests.inbound.is_some()
     }
 
     /// The length of the replies, less any values that they share with their keys.
@@ -230,7 +235,8 @@ impl Round {
         self.requests.bytes.clear();
         self.requests.spans.clear();
         self.requests.callers.clear();
-        (self.requests.has_scripts, self.requests.relay) = (false, None);
+        (self.requests.has_scripts, self.requests.relay, self.requests.inbound) =
+            Default::default();
         for index in self.shards.drain(..).chain([0, self.parts.len() - 1]) {
             self.parts[index].iter_mut().for_each(|part| part.clear());
         }

@@ -63,6 +63,8 @@ pub(crate) enum Notice {
         stamp: Stamp,
     },
     Mail(Vec<Mail>),
+    /// The core's shard is back, so its chores can go on.
+    Returned,
     /// A round of commands from the primary, ready to be published.
     Passage(Box<Round>, Vec<&'static Command>),
     Errand(Vec<usize>, crate::core::Errand),
@@ -73,10 +75,13 @@ pub(crate) enum Notice {
 
 /// Where a shard is kept. Its own core takes the lock once a turn, uncontended. Another core takes
 /// it only to give a loan back, or to do a little work there while the owner sleeps.
+#[derive(Default)]
 pub(crate) struct Station {
     /// Absent while it is lent.
     pub(crate) shard: Option<Box<Shard>>,
     pub(crate) time: Stamp,
+    /// Whether a chore has found it lent.
+    pub(crate) is_missed: bool,
 }
 
 struct Inbox<T> {
@@ -121,7 +126,8 @@ impl Router {
             work: Inbox::new(),
             notices: Inbox::new(),
             asleep: CachePadded::default(),
-            station: Mutex::new(Station { shard: Some(Box::new(shard)), time: Stamp(0) }).into(),
+            station: Mutex::new(Station { shard: Some(Box::new(shard)), ..Station::default() })
+                .into(),
         };
         Self {
             ports: shards.map(port).collect(),

@@ -258,10 +258,14 @@ impl Server {
         })
     }
 
-    /// A refusal such as NOAUTH counts as an answer.
+    /// A refusal such as NOAUTH counts as an answer. The probe waits until the server has let go of
+    /// it, so that no test finds it among the clients.
     fn answers(&self) -> bool {
-        let reply = self.client().and_then(|mut client| client.call_raw(["PING"]));
-        reply.is_ok_and(|reply| !reply.starts_with(b"-LOADING"))
+        let probe = |mut client: Client| {
+            client.send_all([["PING"], ["QUIT"]])?;
+            client.read_raw().inspect(|_| _ = client.read_until_closed())
+        };
+        self.client().and_then(probe).is_ok_and(|reply| !reply.starts_with(b"-LOADING"))
     }
 
     fn poll<T>(

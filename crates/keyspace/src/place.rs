@@ -49,6 +49,9 @@ impl Place<'_> {
 
     #[inline(always)]
     pub fn put(&mut self, kind: Kind, bytes: &[u8], deadline: Option<u64>) {
+        if let Some(value) = self.shard.inbound.as_ref().and_then(|it| it.share(kind, bytes)) {
+            return self.put_value(value, deadline);
+        }
         let deadline = self.deadline_for_new_value(deadline);
         self.store(|dict, key, at| dict.put(key, at, kind, bytes, deadline));
     }

@@ -1,5 +1,5 @@
 use potsherd_settings::Settings;
-use potsherd_store::{Dict, Entry, Key, KeyHasher, Position};
+use potsherd_store::{Dict, Entry, Inbound, Key, KeyHasher, Position};
 
 use crate::collections::Thresholds;
 use crate::eviction::{Evictor, Used};
@@ -56,6 +56,8 @@ pub struct Shard {
     pub(crate) thresholds: Thresholds,
     pub(crate) random: fastrand::Rng,
     counts_slots: bool,
+    /// The request that is running, if a value may keep its memory.
+    pub inbound: Option<Inbound>,
     pub stats: Stats,
 }
 
@@ -68,6 +70,7 @@ impl Shard {
             evacuating: None,
             flushed_in_cut: Vec::new(),
             has_cut: false,
+            inbound: None,
             random: fastrand::Rng::with_seed(hasher.hash(&index.to_le_bytes())),
             hasher,
             observers: Observers::default(),

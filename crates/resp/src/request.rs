@@ -4,6 +4,10 @@ use crate::{inline, parse_integer};
 
 /// The longest inline request, and the longest header line.
 const MAX_LINE: usize = 64 * 1024;
+/// From this length, an argument is worth a system call of its own to save copying it.
+const LONG_ARGUMENT: usize = 17_000;
+/// How far into a request such an argument is looked for.
+const HEAD: usize = 1024;
 const UNAUTHENTICATED_ARGUMENTS: usize = 10;
 const UNAUTHENTICATED_BULK: usize = 16 * 1024;
 
@@ -18,6 +22,11 @@ impl Span {
     #[inline]
     pub fn new(start: usize, len: usize) -> Self {
         Self { start: start as u32, end: (start + len) as u32 }
+    }
+
+    #[inline]
+    pub fn is_long(self) -> bool {
+        (self.end - self.start) as usize >= LONG_ARGUMENT
     }
 
     #[inline]
@@ -123,6 +132,22 @@ impl Parser {
     /// Has the request that was `announced` come out as empty ones, so that nobody keeps its bytes.
     pub fn skip(&mut self) {
         self.is_skipping = true;
+    }
+
+    /// If `input` starts a request in which a long argument comes early, this gives where that ends.
+    #[inline]
+    pub fn end_of_long_argument(&self, input: &[u8], limits: Limits) -> Option<usize> {
+        let head = &input[..input.len().min(HEAD)];
+        let starts_request = head.first() == Some(&b'*') && !self.is_skipping;
+        let (count, mut at) = starts_request.then(|| argument_count(head, limits))?.ok()??;
+        for _ in 0..count {
+            let Some((_, next)) = bulk(head, at, limits).ok()? else {
+                let (len, start) = bulk_header(head, at, limits).ok()??;
+                return (len >= LONG_ARGUMENT).then_some(start + len + 2);
+            };
+            at = next;
+        }
+        None
     }
 
     #[cold]

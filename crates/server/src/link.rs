@@ -1,6 +1,6 @@
 //! A client's socket, with or without TLS, as both drivers use it.
 
-use std::io::Write;
+use std::io::{self, ErrorKind, Read, Write};
 
 use potsherd_engine::Core;
 use potsherd_resp::Output;
@@ -8,6 +8,11 @@ use socket2::Socket;
 use tracing::debug;
 
 use crate::tls::Session;
+
+/// The size of a driver's buffer, and about the most that is read from one connection in a turn.
+pub(crate) const READ_BYTES: usize = 256 << 10;
+/// What is read at first where a long argument is expected, so that the rest need not be copied.
+const GLANCE: usize = 4096;
 
 pub(crate) struct Link {
     pub(crate) socket: Socket,
@@ -37,6 +42,59 @@ impl Link {
             Ok(()) if tls.has_peer_closed() => core.input_ended(slot),
             Ok(()) => {}
             Err(error) => fail(core, slot, &error),
+        }
+    }
+
+    /// Reads what has arrived, or about `READ_BYTES` of it, and gives that to the core.
+    /// Returns how many bytes came, and whether the socket may have more.
+    #[inline]
+    pub(crate) fn read(
+        &mut self,
+        core: &mut Core,
+        slot: usize,
+        buffer: &mut [u8],
+    ) -> (usize, bool) {
+        let mut total = 0;
+        loop {
+            match self.read_once(core, slot, buffer) {
+                Ok((0, _)) => core.input_ended(slot),
+                Ok((len, wanted)) => {
+                    total += len;
+                    if len == wanted && total < READ_BYTES && core.room(slot).is_some() {
+                        continue;
+                    }
+                    return (total, len == wanted);
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(_) => core.broken(slot),
+            }
+            return (total, false);
+        }
+    }
+
+    /// Returns how many bytes came, and how many could have.
+    #[inline]
+    fn read_once(
+        &mut self,
+        core: &mut Core,
+        slot: usize,
+        buffer: &mut [u8],
+    ) -> io::Result<(usize, usize)> {
+        if let Some(tls) = &mut self.tls {
+            let kept = tls.incomplete().len();
+            let len = self.socket.read(&mut buffer[kept..])?;
+            buffer[..kept].copy_from_slice(&std::mem::take(tls.incomplete()));
+            self.received(core, slot, &mut buffer[..kept + len]);
+            Ok((len, buffer.len() - kept))
+        } else if let Some(room) = core.room(slot) {
+            let (len, wanted) = (self.socket.read(room)?, room.len());
+            core.filled(slot, len);
+            Ok((len, wanted))
+        } else {
+            let wanted = if core.expects_long_input(slot) { GLANCE } else { buffer.len() };
+            let len = self.socket.read(&mut buffer[..wanted])?;
+            core.received(slot, &buffer[..len]);
+            Ok((len, wanted))
         }
     }
 

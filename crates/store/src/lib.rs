@@ -41,6 +41,7 @@ mod table;
 mod testing;
 mod value;
 
+pub use blob::Inbound;
 pub use blocks::{Evacuation, Purge, Slack};
 pub use copies::Copies;
 pub use dict::{Cut, Dict, PREFETCH_GROUP, Position, Search, Totals};

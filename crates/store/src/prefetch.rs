@@ -32,3 +32,9 @@ pub(crate) fn prefetch_all(bytes: &[u8]) {
     let start = &bytes[..bytes.len().min(1024)];
     start.iter().step_by(64).chain(start.last()).for_each(|byte| prefetch(byte));
 }
+
+#[inline(always)]
+pub(crate) fn prefetch_whole<T>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch(start.wrapping_add(offset)));
+}

@@ -5,6 +5,7 @@ use crate::blocks::Mover;
 use crate::hashes::Fields;
 use crate::lists::LongList;
 use crate::members::Members;
+use crate::prefetch::{prefetch, prefetch_whole};
 use crate::sets::Bare;
 use crate::sorted_sets::LargeSortedSet;
 use crate::streams::Stream;
@@ -165,6 +166,17 @@ impl Object {
                 Self::SortedSet(set) => set.bytes(),
                 Self::Stream(stream) => stream.bytes(),
             }
+    }
+
+    /// The other kinds are fetched by `Dict::prefetch_member`.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        match self {
+            Self::Blob(blob) => prefetch(blob.block.as_ptr()),
+            Self::List(list) => prefetch_whole(&**list),
+            Self::Stream(stream) => prefetch_whole(&**stream),
+            Self::Hash(_) | Self::Set(_) | Self::SortedSet(_) => {}
+        }
     }
 
     /// Frees a small piece of an object that nobody will read again.

@@ -36,6 +36,8 @@ pub struct Server {
     pub spanning_waiters: CachePadded<AtomicUsize>,
     pub acl: Acl,
     pub(crate) scripts: ScriptCache,
+    /// It reads the CPU's own counter where that is steady, in a third of the system clock's time.
+    pub(crate) stopwatch: quanta::Clock,
     pub functions: Catalog,
     pub long_runs: LongRuns,
     pub purges: Purges,
@@ -84,6 +86,7 @@ impl Server {
             slow_log: Mutex::default(),
             acl: Acl::new(&settings),
             scripts: ScriptCache::new(),
+            stopwatch: quanta::Clock::new(),
             functions: Catalog::new(),
             long_runs: LongRuns::default(),
             purges: Purges::new(placement.shards),

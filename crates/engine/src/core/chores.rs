@@ -44,7 +44,7 @@ pub(super) struct Schedule {
     /// By chore: whether it has not yet run out of work since the last tick.
     is_pending: [bool; Chore::ALL.len()],
     /// Whether the last attempt found the shard lent. It is tried again after the next turn.
-    is_lent: bool,
+    pub(super) is_lent: bool,
 }
 
 impl Worker<'_> {
@@ -57,6 +57,7 @@ impl Worker<'_> {
             self.drain(index, &mut station);
         }
         let time = station.time.max(self.now);
+        station.is_missed = station.shard.is_none();
         let shard = station.shard.as_mut()?;
         self.prepare(shard, time);
         let has_more = match chore {

@@ -14,7 +14,9 @@ impl Core<'_> {
                 && match connection.waiter() {
                     // If a shard has claimed it first, the reply is on its way.
                     Some(waiter) => waiter.claim(server),
-                    None => connection.backlog() == 0 && connection.session.transaction.is_none(),
+                    None => {
+                        connection.input.backlog() == 0 && connection.session.transaction.is_none()
+                    }
                 };
             finished.extend(is_finished.then_some(slot));
         }

@@ -1,10 +1,10 @@
 //! The loop that runs a part's commands.
 
 use potsherd_commands::{Args, Context, Counter, Letter, Mail, largest_request};
-use potsherd_keyspace::{Db, Shard};
 use potsherd_resp::{Mark, Output, Reply};
-use potsherd_store::{KeyHasher, PREFETCH_GROUP, Stage};
+use potsherd_store::PREFETCH_GROUP;
 
+use super::prefetch;
 use crate::round::{Job, Requests};
 
 pub(super) struct Runner<'a> {
@@ -21,7 +21,12 @@ impl Runner<'_> {
     /// For the one shard that the context has in hand.
     pub(super) fn run_prefetching(&mut self, cx: &mut Context, jobs: &[Job]) {
         for group in jobs.chunks(PREFETCH_GROUP) {
-            prefetch(&mut cx.shards[0], self.requests, group, &cx.server.placement.hasher);
+            prefetch::for_part(
+                &mut cx.shards[0],
+                self.requests,
+                group,
+                &cx.server.placement.hasher,
+            );
             for batch in group.chunk_by(|first, second| first.batch == second.batch) {
                 self.run_batch(cx, batch);
             }
@@ -77,52 +82,4 @@ fn limit_replies(cx: &mut Context, unit: &mut (Mark, bool), latest: Mark, reply:
             cx.outbox.push(Mail { to: cx.client, letter: Letter::Close });
         }
     }
-}
-
-fn prefetch(shard: &mut Shard, requests: &Requests, group: &[Job], hasher: &KeyHasher) {
-    let (mut hashes, mut len, mut finds_members) = ([0; PREFETCH_GROUP], 0, false);
-    for job in group {
-        hashes[len] = job.hash;
-        len += usize::from(job.is_keyed);
-        finds_members |= job.command.finds_members();
-    }
-    // Nearly always the whole group is for one database, and prefetching is only a hint.
-    let db = requests.callers[usize::from(group[0].batch)].db;
-    shard.prefetch(db, &hashes[..len]);
-    if len < group.len() {
-        prefetch_other_keys(shard, db, requests, group, hasher);
-    }
-    let Some(dict) = shard.dict(db).filter(|_| finds_members) else { return };
-    for stage in Stage::ALL {
-        for job in group.iter().filter(|job| job.command.finds_members()) {
-            if let [_, first, rest @ ..] = requests.spans_of(job) {
-                let (bytes, last) = (requests.bytes_of(job), rest.last().unwrap_or(first));
-                dict.prefetch_member(job.hash, first.of(bytes), last.of(bytes), stage);
-            }
-        }
-    }
-}
-
-/// For the commands that may have several keys, of which routing has kept no hash.
-#[inline(never)]
-fn prefetch_other_keys(
-    shard: &mut Shard,
-    db: Db,
-    requests: &Requests,
-    group: &[Job],
-    hasher: &KeyHasher,
-) {
-    const KEYS_PER_JOB: usize = 4;
-    let (mut hashes, mut len) = ([0; PREFETCH_GROUP], 0);
-    for job in group.iter().filter(|job| !job.is_keyed && !job.command.has_no_keys()) {
-        if len + KEYS_PER_JOB > PREFETCH_GROUP {
-            shard.prefetch(db, &hashes[..std::mem::take(&mut len)]);
-        }
-        let args = Args::new(requests.bytes_of(job), requests.spans_of(job), hasher, None);
-        for index in job.command.key_indexes(&args).into_iter().flatten().take(KEYS_PER_JOB) {
-            hashes[len] = args.key(index).hash;
-            len += 1;
-        }
-    }
-    shard.prefetch(db, &hashes[..len]);
 }

@@ -1,12 +1,41 @@
 //! A core's part in holding the process to `maxmemory` while its connections' buffers grow.
 
-use potsherd_commands::{Counter, GAP_FRACTION, Letter, Mail};
+use potsherd_commands::{Counter, GAP_FRACTION, Letter, Mail, Session};
+use potsherd_resp::Limits;
 
-use super::{Chore, Core};
+use super::{Chore, Core, Worker};
 use crate::budget::survey_step;
+use crate::input::Bounds;
 
 /// One step of making room frees at least about this much.
 const STEP_BYTES: usize = 16 << 10;
+/// The most that one connection sets aside for requests with long arguments.
+const MOST_APART: usize = 64 << 20;
+
+impl Worker<'_> {
+    /// If so, connections take in no more than they must.
+    #[inline]
+    pub(super) fn has_many_buffers(&self) -> bool {
+        self.room_for_buffers() == 0
+    }
+
+    #[inline]
+    fn room_for_buffers(&self) -> usize {
+        match self.settings.maxmemory as usize {
+            0 => usize::MAX,
+            limit => (limit / GAP_FRACTION + 1).saturating_sub(self.engine.server.client_bytes()),
+        }
+    }
+
+    pub(crate) fn input_bounds(&self, session: &Session) -> Bounds {
+        let max_bulk = self.settings.proto_max_bulk_len as usize;
+        let well_within_limit = self.settings.client_query_buffer_limit as usize / 4;
+        Bounds {
+            limits: Limits { max_bulk, authenticated: session.is_authenticated() },
+            most_apart: self.room_for_buffers().min(well_within_limit).min(MOST_APART),
+        }
+    }
+}
 
 impl Core<'_> {
     /// Ends a turn in which the connections have taken in or given out `traffic` bytes.
@@ -16,16 +45,9 @@ impl Core<'_> {
         if self.unsurveyed >= survey_step(&self.worker.settings) {
             self.survey();
         }
-        if self.has_many_buffers() {
+        if self.worker.has_many_buffers() {
             self.catch_up(traffic);
         }
-    }
-
-    /// If so, connections take in no more than they must.
-    #[inline]
-    pub(super) fn has_many_buffers(&self) -> bool {
-        let (server, maxmemory) = (&self.worker.engine.server, self.worker.settings.maxmemory);
-        maxmemory > 0 && server.client_bytes() > maxmemory as usize / GAP_FRACTION
     }
 
     pub(super) fn survey(&mut self) {

@@ -6,6 +6,7 @@ mod errands;
 mod jobs;
 mod mail;
 mod memory;
+mod prefetch;
 mod replication;
 mod rounds;
 mod scripts;
@@ -30,7 +31,9 @@ use crate::round::{FULL_PIECES, Round};
 use crate::router::Notice;
 
 /// How many batches a connection can get in one turn, before its replies are sent.
-const PASSES: usize = 8;
+const PASSES: usize = 32;
+/// A turn starts no more passes once it has planned this many commands.
+const TURN_COMMANDS: usize = 8192;
 /// A turn plans no more once it has made this much output, so that it is sent before more is made.
 const TURN_OUTPUT: usize = 2 << 20;
 /// Before AUTH, a connection may hold no more input than this.
@@ -119,11 +122,32 @@ impl<'e> Core<'e> {
             false if connection.is_congested => UNAUTHENTICATED_BACKLOG,
             _ => settings.client_query_buffer_limit as usize,
         };
-        if connection.backlog() + connection.queued_bytes() + bytes.len() > limit {
+        if connection.input.backlog() + connection.queued_bytes() + bytes.len() > limit {
             self.worker.counters().add(Counter::QueryLimitDisconnections, 1);
             return self.broken(slot);
         }
-        connection.add_input(bytes);
+        let Connection { input, session, .. } = connection;
+        input.add(bytes, || self.worker.input_bounds(session));
+        self.attend(slot);
+    }
+
+    /// Whether the connection has been sending long arguments, so that `room` is worth offering it.
+    #[inline]
+    pub fn expects_long_input(&self, slot: usize) -> bool {
+        self.connections[slot].input.expects_long()
+    }
+
+    /// Where the next bytes will be kept, if the driver may as well read them straight there.
+    #[inline]
+    pub fn room(&mut self, slot: usize) -> Option<&mut [u8]> {
+        self.connections[slot].input.room()
+    }
+
+    /// In place of `received`, for bytes that are at the start of `room`.
+    pub fn filled(&mut self, slot: usize, len: usize) {
+        let Connection { input, session, .. } = &mut self.connections[slot];
+        input.filled(len, self.worker.input_bounds(session));
+        self.bytes_in += len;
         self.attend(slot);
     }
 
@@ -191,7 +215,8 @@ impl<'e> Core<'e> {
         for _ in 0..PASSES {
             self.plan_ready();
             self.serve_own_shard();
-            if self.ready.is_empty() || self.turn_output > TURN_OUTPUT {
+            let is_long = self.turn_output > TURN_OUTPUT || self.worker.commands > TURN_COMMANDS;
+            if self.ready.is_empty() || is_long {
                 break;
             }
         }
@@ -199,7 +224,7 @@ impl<'e> Core<'e> {
 
     #[inline]
     pub fn next_update(&mut self) -> Option<Update> {
-        let is_crowded = self.has_many_buffers();
+        let is_crowded = self.worker.has_many_buffers();
         loop {
             let slot = self.changed.pop_front()?;
             let Some(connection) = self.connections.get_mut(slot) else { continue };
@@ -262,6 +287,7 @@ impl<'e> Core<'e> {
                 Notice::Delegated(task, now) => self.run_task(*task, now),
                 Notice::Concluded(task) => self.end_loan(*task),
                 Notice::Passage(round, commands) => self.publish_passage(*round, &commands),
+                Notice::Returned => self.chores.is_lent = false,
                 Notice::Mail(mail) => mail.into_iter().for_each(|mail| self.deliver_mail(mail)),
             }
         }

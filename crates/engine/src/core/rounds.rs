@@ -5,6 +5,7 @@ use std::sync::Arc;
 use potsherd_keyspace::{Db, Shard};
 
 use super::{Core, TURN_OUTPUT};
+use crate::input::Input;
 use crate::plan::{LARGE_INPUT, Stop, plan};
 use crate::round::{Part, Round};
 use crate::router::{Stamp, Work};
@@ -49,8 +50,8 @@ impl Core<'_> {
 
     #[inline]
     fn plan_one(&mut self, slot: usize, round: &mut Option<Round>, is_loan: bool) -> Stop {
-        if self.connections.get(slot).is_some_and(|connection| connection.backlog() >= LARGE_INPUT)
-        {
+        let is_large = |input: &Input| input.backlog() >= LARGE_INPUT || input.has_whole_apart();
+        if self.connections.get(slot).is_some_and(|connection| is_large(&connection.input)) {
             self.publish(round.take());
         }
         let Some(connection) = self.connections.get_mut(slot) else { return Stop::Abort };

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use potsherd_commands::{
-    Args, ClientAddress, Command, Context, Counters, Effects, Mail, Overseer, Pause, Session, Table,
+    Args, ClientAddress, Command, Context, Counters, Effects, Mail, Overseer, Pause, Route,
+    Session, Table,
 };
 use potsherd_keyspace::{Role, Shard};
 use potsherd_resp::Reply;
@@ -12,6 +13,7 @@ use potsherd_settings::Settings;
 use slab::Slab;
 
 use super::jobs::Runner;
+use super::prefetch::{self, LOAN_GROUP};
 use super::scripts::{Coroutines, Sessions};
 use crate::Engine;
 use crate::budget::{Admission, Limit};
@@ -146,7 +148,7 @@ impl<'e> Worker<'e> {
         }
         let Some(shard) = budget.next_to_evict(self.limit) else { return };
         if shard != self.index && router.is_asleep(shard) {
-            if let Station { shard: Some(shard), time } = &mut *router.station(shard) {
+            if let Station { shard: Some(shard), time, .. } = &mut *router.station(shard) {
                 self.settle(std::slice::from_mut(shard), *time);
             }
             budget.next_to_evict(self.limit).inspect(|shard| router.ring(*shard));
@@ -220,8 +222,12 @@ impl<'e> Worker<'e> {
     #[expect(clippy::vec_box, reason = "shards travel between cores in their boxes")]
     pub(super) fn give_back(&mut self, borrowed: &mut Vec<Box<Shard>>, shards: &[usize]) {
         for shard in borrowed.drain(..) {
-            let mut station = self.engine.router.station(shard.index());
+            let index = shard.index();
+            let mut station = self.engine.router.station(index);
             station.shard = Some(shard);
+            if std::mem::take(&mut station.is_missed) {
+                self.engine.router.send(index, Notice::Returned);
+            }
         }
         preemption_point();
         shards.iter().for_each(|shard| self.summon(*shard, 0));
@@ -272,22 +278,31 @@ impl<'e> Worker<'e> {
             self.is_applying = true;
         }
         ends.reserve(jobs.len());
+        shards.iter_mut().for_each(|shard| shard.inbound.clone_from(&requests.inbound));
         let mut runner = Runner { requests, output, ends, base: 0, unit: Default::default() };
         match sessions {
             None => runner.run_prefetching(&mut self.context(shards, now), jobs),
             Some(sessions) => {
                 let mut client = ClientAddress::default();
-                for job in &*jobs {
+                for (index, job) in jobs.iter().enumerate() {
+                    if let Some(group) =
+                        jobs[index..].chunks(LOAN_GROUP).next().filter(|_| index % LOAN_GROUP == 0)
+                    {
+                        prefetch::for_loan(shards, requests, group, &self.engine.server.placement);
+                    }
                     let slot = requests.callers[usize::from(job.batch)].client.slot;
                     let mut cx =
                         Context { session: sessions.of(slot), client, ..self.context(shards, now) };
                     runner.run_batch(&mut cx, std::slice::from_ref(job));
                     client = cx.client;
-                    sessions.of(slot).inspect(|session| session.publish());
+                    if !matches!(job.command.route, Route::Keys) {
+                        sessions.of(slot).inspect(|session| session.publish());
+                    }
                 }
             }
         }
         self.is_applying = false;
+        shards.iter_mut().for_each(|shard| shard.inbound = None);
         let author = jobs.last().map(|job| requests.callers[usize::from(job.batch)].client);
         self.spread_news(shards, now, author.unwrap_or_default());
         if jobs.len() >= WORTH_A_STEP && self.may_expire() {

@@ -20,6 +20,7 @@ use potsherd_resp::{Limits, Output, Parsed, Parser, Reply};
 use crate::budget::Admission;
 use crate::connection::Connection;
 use crate::core::Worker;
+use crate::input::Input;
 use crate::round::{Batch, Caller, Requests, Round};
 
 /// What a command with a long reply costs of a batch's allowance, where others cost one.
@@ -93,7 +94,12 @@ struct Planner<'a, 'e> {
 
 /// Adds the connection's next batch to the round.
 pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Connection) -> Stop {
-    let Connection { session, parser, input, consumed, output, allowance, .. } = connection;
+    let Connection { session, input, output, allowance, is_busy, .. } = connection;
+    let (is_apart, first_span) = (input.has_whole_apart(), round.requests.spans.len());
+    let (bytes, start, parser) = match is_apart {
+        true => (&input.apart[0][..], 0, &mut Parser::default()),
+        false => (&input.bytes[..], input.consumed, &mut input.parser),
+    };
     let (placement, first_piece) = (&worker.engine.server.placement, round.pieces.len());
     let mut planner = Planner {
         cluster: worker.engine.server.cluster.as_ref(),
@@ -103,8 +109,8 @@ pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Conn
         round,
         session,
         output,
-        input,
-        uncopied: *consumed..*consumed,
+        input: bytes,
+        uncopied: start..start,
         first_piece,
         last_shard: None,
         last_command: None,
@@ -120,24 +126,42 @@ pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Conn
         let flow = planner.take_next(parser);
         let is_full = planner.cost >= *allowance
             || planner.commands.max(planner.worker.outbox.len()) >= MAX_DIRECT
-            || planner.uncopied.end - *consumed >= MAX_BATCH_BYTES;
+            || planner.uncopied.end - start >= MAX_BATCH_BYTES;
         if let Some(stop) = flow.break_value().or(is_full.then_some(Stop::Complete)) {
             break stop;
         }
     };
     let uncopied = planner.uncopied.clone();
-    connection.is_busy = planner.seal();
+    *is_busy = planner.seal();
 
-    let (bytes, input) = (&mut round.requests.bytes, &mut connection.input);
-    if bytes.is_empty() && uncopied == (0..input.len()) && input.len() >= LARGE_INPUT {
-        *bytes = std::mem::take(input);
+    let requests = &mut round.requests;
+    if is_apart {
+        let taken = (uncopied.end > 0).then(|| input.take_apart()).flatten();
+        requests.inbound = taken.filter(|_| !uncopied.is_empty());
+        input.note_batch(true);
     } else {
-        bytes.extend_from_slice(&input[uncopied.clone()]);
-        connection.consumed = uncopied.end;
+        let is_large = uncopied.len() >= LARGE_INPUT / 4;
+        input.note_batch(is_large && requests.spans[first_span..].iter().any(|it| it.is_long()));
+        requests.take_planned(input, uncopied);
+        input.may_have_more = stop != Stop::NeedsInput;
+        input.discard_consumed();
+        input.look_ahead(|| worker.input_bounds(session));
     }
-    connection.needs_input = stop == Stop::NeedsInput;
-    connection.discard_consumed();
     stop
+}
+
+impl Requests {
+    #[inline]
+    fn take_planned(&mut self, input: &mut Input, planned: Range<usize>) {
+        let is_most = planned.start == 0 && planned.end >= LARGE_INPUT.max(input.bytes.len() / 2);
+        if is_most && self.bytes.is_empty() {
+            let rest = input.bytes.split_off(planned.end);
+            self.bytes = std::mem::replace(&mut input.bytes, rest);
+        } else {
+            self.bytes.extend_from_slice(&input.bytes[planned.clone()]);
+            input.consumed = planned.end;
+        }
+    }
 }
 
 impl Planner<'_, '_> {

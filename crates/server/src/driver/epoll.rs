@@ -1,6 +1,6 @@
 //! The driver for where io_uring is refused: readiness from epoll, and a call for each transfer.
 
-use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Write};
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
@@ -10,11 +10,9 @@ use potsherd_engine::{Core, Intent, Update};
 use potsherd_resp::Output;
 
 use super::{MAX_SLICES, Network, Sockets, TURN_INPUT};
-use crate::link::Link;
+use crate::link::{Link, READ_BYTES};
 
 const BELL: Token = Token(usize::MAX);
-/// The most that is read from one connection in a turn.
-const READ_BYTES: usize = 256 << 10;
 
 pub(super) struct Socket {
     link: Link,
@@ -79,17 +77,9 @@ impl Epoll {
         if !socket.wants_input || !std::mem::take(&mut socket.has_input) {
             return 0;
         }
-        match socket.link.socket.read(&mut self.buffer) {
-            Ok(0) => core.input_ended(slot),
-            Ok(len) => {
-                socket.has_input = len == READ_BYTES || socket.is_ending;
-                socket.link.received(core, slot, &mut self.buffer[..len]);
-                return len;
-            }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            Err(_) => core.broken(slot),
-        }
-        0
+        let (len, may_have_more) = socket.link.read(core, slot, &mut self.buffer);
+        socket.has_input = may_have_more || (len > 0 && socket.is_ending);
+        len
     }
 }
 

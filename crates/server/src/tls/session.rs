@@ -57,6 +57,11 @@ impl Session {
         self.has_peer_closed
     }
 
+    /// The start of a record. A caller may take it, to put it in front of what it has received.
+    pub(crate) fn incomplete(&mut self) -> &mut Vec<u8> {
+        &mut self.incomplete
+    }
+
     /// Gives `deliver` the content of each record that `bytes` completes. It overwrites them.
     pub(crate) fn receive(
         &mut self,

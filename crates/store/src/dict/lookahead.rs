@@ -5,7 +5,9 @@
 //! before it asks for any. What the buckets say is kept, so that `find` need not read them again.
 
 use super::{Dict, Position};
+use crate::entry::Entry;
 use crate::prefetch::{prefetch, prefetch_all};
+use crate::value::Object;
 
 /// The most lookups that one call can prepare for.
 pub const PREFETCH_GROUP: usize = 64;
@@ -31,6 +33,7 @@ impl Dict {
         let first = hashes.first().filter(|_| self.used_bytes() >= CACHED_BYTES);
         let Some(first) = first.and_then(|hash| self.table.probe(*hash)) else { return };
         let generation = self.generation();
+        let has_many_objects = self.entries.outside.objects.len() > self.len() / 8;
         let hints = self.hints.0.get_or_insert_with(|| Box::new([None; HINTS]));
         let (mut probes, mut open) = ([first; PREFETCH_GROUP], hashes.len());
         for (probe, hash) in probes.iter_mut().zip(hashes) {
@@ -58,6 +61,12 @@ impl Dict {
                 }
             }
             slots[..found].iter().for_each(|slot| prefetch_slot(slot));
+            if has_many_objects {
+                let outside = &self.entries.outside;
+                let objects =
+                    slots[..found].iter().filter_map(|slot| Entry { slot, outside }.object());
+                objects.for_each(Object::prefetch);
+            }
         }
     }
 

@@ -11,12 +11,12 @@ use crate::families::sorted_sets::{AddOptions, add_members, view};
 use crate::prelude::*;
 
 const fn lookup(name: &'static str, arity: i32, handler: Handler) -> Command {
-    Command::new(name, arity, handler).reads().with(Flags::QUICK).keys(READS)
+    Command::new(name, arity, handler).reads().quick().keys(READS)
 }
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("geoadd", -5, geoadd).stores().with(Flags::QUICK).keys(UPDATES)
+    Command::new("geoadd", -5, geoadd).stores().quick().keys(UPDATES)
         .doc("3.2.0", "key [NX | XX] [CH] (longitude latitude member)...",
             "Adds points to a sorted set, or moves them."),
     lookup("geopos", -2, geopos)

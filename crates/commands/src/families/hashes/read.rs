@@ -31,7 +31,7 @@ pub(super) const COMMANDS: &[Command] = &[
     listing("hvals", |cx, args, reply| list(cx, args, reply, |field| field.value))
         .doc("2.0.0", "key", "Lists the values of a hash's fields."),
     Command::new("hrandfield", -2, hrandfield).reads().with(Flags::LONG_REPLY).keys(READS)
-        .tips(VARIES)
+        .quick_up_to(1).tips(VARIES)
         .doc("6.2.0", "key [count [WITHVALUES]]",
             "Picks fields at random; with a negative count they may repeat."),
     Command::new("hscan", -3, hscan).reads().with(Flags::LONG_REPLY).keys(READS).tips(VARIES)

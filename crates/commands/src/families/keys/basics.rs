@@ -20,7 +20,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("3.2.1", "key...", "Marks keys as just used, and counts those that exist."),
     Command::new("type", 2, type_of).reads().fast().keys(INSPECTS)
         .doc("1.0.0", "key", "Names the type of a key's value."),
-    Command::new("rename", 3, rename).writes()
+    Command::new("rename", 3, rename).writes().quick()
         .keys(&[KeySpec::first(KeyUse::TAKES), KeySpec::at(2, KeyUse::OVERWRITES)])
         .doc("1.0.0", "key newkey", "Moves a value and its deadline to another key."),
     Command::new("renamenx", 3, renamenx).writes().fast()

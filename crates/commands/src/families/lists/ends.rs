@@ -34,10 +34,10 @@ pub(super) const COMMANDS: &[Command] = &[
     multi_pop_row("lmpop", |cx, args, reply| POPS.multi_pop(cx, args, reply))
         .doc("7.0.0", "numkeys key... (LEFT | RIGHT) [COUNT count]",
             "Takes elements from the first of several lists that has any."),
-    Command::new("lmove", 5, lmove).stores().keys(MOVES)
+    Command::new("lmove", 5, lmove).stores().quick().keys(MOVES)
         .doc("6.2.0", "source destination (LEFT | RIGHT) (LEFT | RIGHT)",
             "Moves an element from an end of one list to an end of another."),
-    Command::new("rpoplpush", 3, rpoplpush).stores().keys(MOVES)
+    Command::new("rpoplpush", 3, rpoplpush).stores().quick().keys(MOVES)
         .doc("1.2.0", "source destination",
             "Moves an element from the tail of one list to the head of another."),
 ];

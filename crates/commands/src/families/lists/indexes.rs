@@ -14,7 +14,7 @@ use crate::prelude::*;
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("llen", 2, llen).reads().fast().keys(INSPECTS)
         .doc("1.0.0", "key", "Counts the elements of a list."),
-    Command::new("lindex", 3, lindex).reads().keys(READS)
+    Command::new("lindex", 3, lindex).reads().quick().keys(READS)
         .doc("1.0.0", "key index", "Reads the element at an index."),
     Command::new("lrange", 4, lrange).reads().with(Flags::LONG_REPLY).keys(READS)
         .doc("1.0.0", "key start stop", "Reads the elements between two indexes, both included."),

@@ -1,7 +1,6 @@
 //! Intersections, unions and differences.
 
-use std::collections::HashSet;
-
+use foldhash::{HashSet, HashSetExt};
 use potsherd_store::{Element, ElementBuffer, SetRef};
 
 use super::view;

@@ -17,6 +17,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .keys(&[KeySpec::first(KeyUse::TAKES), KeySpec::at(2, KeyUse::INSERTS)])
         .doc("1.0.0", "source destination member", "Moves a member from one set to another."),
     Command::new("spop", -2, spop).writes().fast().with(Flags::LONG_REPLY).keys(TAKES).tips(VARIES)
+        .quick_up_to(1)
         .effect(restate::popped_members)
         .doc("1.0.0", "key [count]", "Removes members at random, and replies with them."),
     Command::new("scard", 2, scard).reads().fast().keys(INSPECTS)
@@ -29,7 +30,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .tips(UNORDERED)
         .doc("1.0.0", "key", "Lists every member of a set."),
     Command::new("srandmember", -2, srandmember).reads().with(Flags::LONG_REPLY).keys(READS)
-        .tips(VARIES)
+        .quick_up_to(1).tips(VARIES)
         .doc("1.0.0", "key [count]",
             "Picks members at random; with a negative count they may repeat."),
     Command::new("sscan", -3, sscan).reads().with(Flags::LONG_REPLY).keys(READS).tips(VARIES)

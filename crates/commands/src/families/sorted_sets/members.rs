@@ -34,7 +34,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .reads().fast().keys(READS)
         .doc("2.0.0", "key member [WITHSCORE]", "Counts the members that come after one."),
     Command::new("zrandmember", -2, zrandmember).reads().with(Flags::LONG_REPLY).keys(READS)
-        .tips(VARIES)
+        .quick_up_to(1).tips(VARIES)
         .doc("6.2.0", "key [count [WITHSCORES]]",
             "Picks members at random. With a negative count they may repeat."),
     Command::new("zscan", -3, zscan).reads().with(Flags::LONG_REPLY).keys(READS).tips(VARIES)

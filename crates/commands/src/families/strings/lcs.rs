@@ -84,18 +84,22 @@ fn reply_run(reply: &mut Reply, run: &Run, with_length: bool) {
 /// clear where the row grows. One long addition then gives the next row, 64 cells at a time.
 fn common_runs(first: &[u8], second: &[u8]) -> Vec<Run> {
     let words = second.len().div_ceil(64);
-    let mut columns_of: [Vec<u64>; 256] = std::array::from_fn(|_| Vec::new());
-    first.iter().for_each(|byte| columns_of[usize::from(*byte)].resize(words, 0));
-    for (column, byte) in second.iter().enumerate() {
-        if let Some(word) = columns_of[usize::from(*byte)].get_mut(column / 64) {
-            *word |= 1 << (column % 64);
+    // By byte of `first`: where its words start in `columns`. All other bytes share the first words.
+    let (mut starts, mut columns) = ([0; 256], vec![0u64; words]);
+    for byte in first.iter().map(|byte| usize::from(*byte)) {
+        if starts[byte] == 0 {
+            starts[byte] = columns.len();
+            columns.resize(columns.len() + words, 0);
         }
+    }
+    for (column, byte) in second.iter().enumerate() {
+        columns[starts[usize::from(*byte)] + column / 64] |= 1 << (column % 64);
     }
     let mut rows = vec![u64::MAX; words];
     rows.reserve_exact(first.len() * words);
     for (row, byte) in first.iter().enumerate() {
         let mut carry = false;
-        for (word, equal) in columns_of[usize::from(*byte)].iter().enumerate() {
+        for (word, equal) in columns[starts[usize::from(*byte)]..][..words].iter().enumerate() {
             let above = rows[row * words + word];
             let sum;
             (sum, carry) = above.carrying_add(above & equal, carry);

@@ -15,7 +15,7 @@ pub(super) fn decode(args: &Arguments, options: &Options) -> Result<Value> {
     let mut decoder =
         Decoder { args, options, json: &json, at: 0, token_start: 0, mark: mark.transpose()? };
     let first = decoder.token()?;
-    let value = decoder.value(first, 0)?;
+    let value = args.run.allocate(args.lua, json.len(), || decoder.value(first, 0))?;
     match decoder.token()? {
         Token::End => Ok(value),
         other => Err(decoder.expected("the end", &other)),
@@ -163,13 +163,14 @@ impl Decoder<'_> {
             let rest = &self.json[self.at..];
             let (plain, rest) =
                 rest.split_at(memchr::memchr3(b'"', b'\\', 0, rest).unwrap_or(rest.len()));
-            text.extend_from_slice(plain);
             self.at += plain.len();
+            if let [b'"', ..] = rest {
+                self.at += 1;
+                let whole = if text.is_empty() { plain } else { &[&text, plain].concat() };
+                return Ok(Token::Scalar(Value::String(self.args.lua.create_string(whole)?)));
+            }
+            text.extend_from_slice(plain);
             let (letter, len) = match rest {
-                [b'"', ..] => {
-                    self.at += 1;
-                    return Ok(Token::Scalar(Value::String(self.args.lua.create_string(text)?)));
-                }
                 [b'\\', b'u', ..] => match unicode_escape(rest) {
                     Some(escape) => escape,
                     None => break "invalid unicode escape code",

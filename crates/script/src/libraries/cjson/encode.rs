@@ -1,7 +1,7 @@
 //! `cjson.encode`.
 
 use bstr::BString;
-use mlua::{Error, Result, Table, Value};
+use mlua::{Error, FromLua, Lua, Result, Table, Value};
 
 use super::{ARRAY_MARK, InvalidNumbers, Options};
 use crate::libraries::arguments::type_name;
@@ -11,9 +11,18 @@ use crate::run::MAX_DEPTH;
 const MAX_INDEX: i64 = i32::MAX as i64;
 
 pub(super) fn encode(args: &Arguments, options: &Options) -> Result<BString> {
-    let mut encoder = Encoder { args, options, json: Vec::new() };
+    let mut encoder = Encoder { args, options, json: Vec::with_capacity(256) };
     encoder.value(&args.values[0], 0)?;
     Ok(encoder.json.into())
+}
+
+/// A table's key, if an array could have it.
+struct Index(Option<usize>);
+
+impl FromLua for Index {
+    fn from_lua(key: Value, _: &Lua) -> Result<Self> {
+        Ok(Self(key.as_integer().filter(|it| (1..=MAX_INDEX).contains(it)).map(|it| it as usize)))
+    }
 }
 
 struct Encoder<'a> {
@@ -66,9 +75,14 @@ impl Encoder<'_> {
             return Ok(Some(table.raw_len()));
         }
         let (mut count, mut len) = (0usize, 0);
-        for entry in table.pairs::<Value, bool>() {
-            let Value::Integer(index @ 1..=MAX_INDEX) = entry?.0 else { return Ok(None) };
-            (count, len) = (count + 1, len.max(index as usize));
+        let mut is_array = true;
+        table.for_each(|Index(index), _: bool| {
+            is_array &= index.is_some();
+            (count, len) = (count + 1, len.max(index.unwrap_or(0)));
+            Ok(())
+        })?;
+        if !is_array {
+            return Ok(None);
         }
         let Options { sparse_ratio, sparse_safe, sparse_as_object, .. } = *self.options;
         match sparse_ratio > 0 && len > count * sparse_ratio && len > sparse_safe {

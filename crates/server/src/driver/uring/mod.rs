@@ -1,5 +1,6 @@
 //! The io_uring driver. Each socket has one multishot receive, and a whole turn's sends go to the
-//! kernel in the same call that collects the next requests.
+//! kernel in the same call that collects the next requests. A socket that brings long arguments is
+//! polled and read instead, so that they go straight to where they will stay.
 //!
 //! The kernel reads and writes our memory while an operation runs. So a socket is closed only once
 //! its operations have completed, and a `Uring` that has submitted any is never dropped.
@@ -16,8 +17,8 @@ use io_uring::types::{Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
 use potsherd_engine::{Core, Intent, Update};
 
-use super::{Network, Sockets};
-use crate::link::Link;
+use super::{Network, Sockets, TURN_INPUT};
+use crate::link::{Link, READ_BYTES};
 use buffers::Buffers;
 use outgoing::Outgoing;
 
@@ -43,6 +44,8 @@ pub(super) struct Socket {
     link: Link,
     intent: Intent,
     receiving: Receiving,
+    /// Whether its receive is only a poll.
+    is_polled: bool,
     outgoing: Option<Outgoing>,
 }
 
@@ -66,6 +69,9 @@ pub(super) struct Uring {
     unarmed: VecDeque<usize>,
     is_bell_armed: bool,
     completions: Vec<cqueue::Entry>,
+    /// The polled sockets that have input, and a buffer to read them with.
+    readable: Vec<usize>,
+    buffer: Vec<u8>,
 }
 
 impl Uring {
@@ -80,8 +86,17 @@ impl Uring {
             .build(SUBMISSIONS)?;
         // SAFETY: once a receive has been submitted, the `Uring` is never dropped.
         let buffers = unsafe { Buffers::register(&ring)? };
-        let (unarmed, completions) = Default::default();
-        Ok(Self { ring, buffers, sockets, unarmed, is_bell_armed: false, completions })
+        let ((unarmed, completions, readable), buffer) = (Default::default(), vec![0; READ_BYTES]);
+        Ok(Self {
+            ring,
+            buffers,
+            sockets,
+            unarmed,
+            is_bell_armed: false,
+            completions,
+            readable,
+            buffer,
+        })
     }
 
     /// # Safety
@@ -148,8 +163,12 @@ impl Uring {
             let Some(slot) = self.unarmed.pop_front() else { break };
             let socket = &mut self.sockets[slot];
             if socket.intent == Intent::Read {
-                socket.receiving = Receiving::Yes;
-                let receive = opcode::RecvMulti::new(socket.descriptor(), buffers::GROUP).build();
+                (socket.receiving, socket.is_polled) =
+                    (Receiving::Yes, core.expects_long_input(slot));
+                let receive = match socket.is_polled {
+                    true => opcode::PollAdd::new(socket.descriptor(), libc::POLLIN as u32).build(),
+                    false => opcode::RecvMulti::new(socket.descriptor(), buffers::GROUP).build(),
+                };
                 // SAFETY: it writes only to the provided buffers, which outlive it.
                 unsafe { self.push(receive, slot, RECEIVE) };
             } else {
@@ -167,16 +186,38 @@ impl Uring {
             // SAFETY: both come from this completion, which is handled once.
             unsafe { self.buffers.consume(id, len, |bytes| link.received(core, slot, bytes)) };
         }
+        let socket = &mut self.sockets[slot];
         if cqueue::more(completion.flags()) {
+            if socket.receiving == Receiving::Yes && core.expects_long_input(slot) {
+                socket.receiving = Receiving::Cancelled;
+                self.cancel(slot, RECEIVE);
+            }
             return;
         }
-        let socket = &mut self.sockets[slot];
+        if socket.is_polled && result > 0 && socket.intent == Intent::Read {
+            return self.readable.push(slot);
+        }
         socket.receiving = Receiving::No;
         if result <= 0 && !matches!(-result, libc::ENOBUFS | libc::ECANCELED) {
             if result == 0 { core.input_ended(slot) } else { core.broken(slot) }
         } else {
             self.follow_intent(core, slot);
         }
+    }
+
+    /// Those that do not fit in this turn are first in the next.
+    fn read_polled(&mut self, core: &mut Core) {
+        let (mut readable, mut served, mut input) = (std::mem::take(&mut self.readable), 0, 0);
+        while let Some(&slot) = readable.get(served).filter(|_| input < TURN_INPUT) {
+            input += self.sockets[slot].link.read(core, slot, &mut self.buffer).0;
+            served += 1;
+        }
+        readable.rotate_left(served);
+        for slot in readable.drain(..) {
+            self.sockets[slot].receiving = Receiving::No;
+            self.follow_intent(core, slot);
+        }
+        self.readable = readable;
     }
 
     #[inline]
@@ -201,8 +242,13 @@ impl Uring {
 
     fn on_bell(&mut self, core: &mut Core, completion: &cqueue::Entry) {
         self.is_bell_armed = cqueue::more(completion.flags());
-        let new_socket =
-            |link| Socket { link, intent: Intent::Read, receiving: Receiving::No, outgoing: None };
+        let new_socket = |link| Socket {
+            link,
+            intent: Intent::Read,
+            receiving: Receiving::No,
+            is_polled: false,
+            outgoing: None,
+        };
         while let Some(slot) = self.sockets.adopt(core, new_socket) {
             self.follow_intent(core, slot);
         }
@@ -244,6 +290,7 @@ impl Network for Uring {
             }
         }
         self.completions = completions;
+        self.read_polled(core);
         self.buffers.adjust(ran_out);
         if ran_out {
             // The first in line took the buffers, so it must not be first again.
