@@ -1,6 +1,6 @@
 # Source this from the project's root. It puts Redis 8.8, pytest, ruff and Helm on PATH, and first
 # installs whatever is missing: under target/tools, and Node's clients in tests/node. It needs
-# Python 3, Node.js 20 with npm, Chromium, and micromamba unless the servers and Helm are on PATH already.
+# Python 3, Node.js 26 with npm, Chromium, and micromamba unless the servers and Helm are on PATH already.
 
 tools=$PWD/target/tools
 export PATH=$tools/python/bin:$tools/redis/bin:$tools/peers:$tools/helm/bin:$PATH

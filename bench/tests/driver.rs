@@ -62,11 +62,11 @@ fn it_counts_what_the_server_answered() {
 #[test]
 fn a_miss_fails_the_run() {
     let (outcome, _) = serve(|_| Some(b"$-1\r\n".to_vec()), |server| run(server, echo(0)));
-    assert!(matches!(outcome, Err(LoadError::Mismatch(_))), "{outcome:?}");
+    std::assert_matches!(outcome, Err(LoadError::Mismatch(_)));
 }
 
 #[test]
 fn a_closed_connection_fails_the_run() {
     let (outcome, _) = serve(|_| None, |server| run(server, echo(0)));
-    assert!(matches!(outcome, Err(LoadError::Closed | LoadError::Io(_))), "{outcome:?}");
+    std::assert_matches!(outcome, Err(LoadError::Closed | LoadError::Io(_)));
 }

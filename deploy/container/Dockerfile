@@ -1,10 +1,11 @@
 # From the project's root: docker build --file deploy/container/Dockerfile --tag potsherd:0.1.0 .
 
-FROM docker.io/library/rust:1.95-bookworm AS build
+FROM docker.io/library/rust:1.100-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
 COPY bench bench
 COPY crates crates
+COPY fuzz fuzz
 RUN CARGO_PROFILE_RELEASE_DEBUG=false cargo build --locked --release --package potsherd
 # The image has the binary, the libraries that it links, and a folder for a volume.
 RUN install -D --strip target/release/potsherd /image/usr/local/bin/potsherd \

@@ -20,11 +20,10 @@ pub(crate) enum Rule {
 /// Always, except where the simulation proves that it would notice a rule's absence.
 #[inline(always)]
 pub(crate) fn follows(_rule: Rule) -> bool {
-    #[cfg(test)]
-    if crate::simulation::is_dropped(_rule) {
-        return false;
+    cfg_select! {
+        test => !crate::simulation::is_dropped(_rule),
+        _ => true,
     }
-    true
 }
 
 #[inline(always)]

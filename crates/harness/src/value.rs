@@ -85,7 +85,7 @@ impl Value {
         match self {
             Self::Map(pairs) => pairs.iter().find(|pair| named(&pair.0)).map(|pair| &pair.1),
             Self::Array(items) => {
-                items.chunks_exact(2).find(|pair| named(&pair[0])).map(|pair| &pair[1])
+                items.as_chunks::<2>().0.iter().find(|pair| named(&pair[0])).map(|pair| &pair[1])
             }
             _ => None,
         }

@@ -1,5 +1,6 @@
 //! Redis's spelling of a double.
 
+use core::fmt::NumBuffer;
 use std::ops::Deref;
 
 /// Whole numbers up to this size are written as integers.
@@ -16,7 +17,7 @@ impl DoubleText {
     pub fn new(value: f64) -> Self {
         let mut text = Self { bytes: [0; 32], len: 0 };
         if (value as i64 as f64).to_bits() == value.to_bits() && value.abs() <= MAX_INTEGER {
-            text.push(itoa::Buffer::new().format(value as i64).as_bytes());
+            text.push((value as i64).format_into(&mut NumBuffer::new()).as_bytes());
         } else {
             text.push_other(value);
         }
@@ -65,7 +66,7 @@ impl DoubleText {
                 self.push(&digits[1..]);
             }
             self.push(if before > 0 { b"e+" } else { b"e" });
-            self.push(itoa::Buffer::new().format(before - 1).as_bytes());
+            self.push((before - 1).format_into(&mut NumBuffer::new()).as_bytes());
         }
     }
 

@@ -1,5 +1,6 @@
 //! Writes replies by meaning; the protocol version decides their shape.
 
+use core::fmt::NumBuffer;
 use std::fmt::Display;
 use std::io::Write;
 
@@ -79,7 +80,7 @@ impl<'a> Reply<'a> {
     pub fn integer(&mut self, value: i64) {
         match usize::try_from(value) {
             Ok(value) => self.header(b':', value),
-            Err(_) => self.long_header(b':', itoa::Buffer::new().format(value)),
+            Err(_) => self.long_header(b':', value.format_into(&mut NumBuffer::new())),
         }
     }
 
@@ -242,7 +243,7 @@ impl<'a> Reply<'a> {
         match number {
             0..10 => self.put(&[marker, digit(1), b'\r', b'\n']),
             10..100 => self.put(&[marker, digit(10), digit(1), b'\r', b'\n']),
-            _ => self.long_header(marker, itoa::Buffer::new().format(number)),
+            _ => self.long_header(marker, number.format_into(&mut NumBuffer::new())),
         }
     }
 

@@ -267,3 +267,15 @@ impl Drop for Machine {
         report_heap(self.purpose, self.reported, 0);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checkpoint_may_fall_between_scripts() {
+        let mut machine = Machine::new(Purpose::Scripts);
+        (0..3000).for_each(|_| machine.collect_all());
+        assert!(!machine.run.is_killed());
+    }
+}

@@ -61,6 +61,10 @@ impl Run {
 
     /// Gives the host its turn. Once the script is killed, this fails every time.
     pub(crate) fn checkpoint(&self) -> Result<()> {
+        // Lua's hook also fires in the little code that a machine runs between scripts.
+        if !HOST.is_set() {
+            return Ok(());
+        }
         if self.is_killed() || HOST.with(|host| host.checkpoint()).is_break() {
             self.is_killed.set(true);
             return Err(error_reply(crate::Error::Killed.to_string()));

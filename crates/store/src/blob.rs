@@ -98,7 +98,7 @@ impl Inbound {
 
     /// A value that shares `part`, if that lies within this and is nearly all of it.
     pub fn share(&self, kind: Kind, part: &[u8]) -> Option<Value> {
-        let start = self.element_offset(part.first()?)?;
+        let start = self.subslice_range(part)?.start;
         (part.len() >= self.len - self.len / 16).then(|| {
             let blob =
                 Blob { block: self.block.clone(), start: narrow(start), len: narrow(part.len()) };

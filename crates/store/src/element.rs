@@ -9,6 +9,7 @@
 //!
 //! Text that spells an integer is always packed as one, so equal strings pack to equal bytes.
 
+use core::fmt::NumBuffer;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
@@ -174,8 +175,8 @@ enum Spelling<'a> {
 
 impl Text<'_> {
     fn of_integer(number: i64) -> Self {
-        let (mut digits, mut buffer) = ([0; 20], itoa::Buffer::new());
-        let text = buffer.format(number).as_bytes();
+        let (mut digits, mut buffer) = ([0; 20], NumBuffer::new());
+        let text = number.format_into(&mut buffer).as_bytes();
         digits[..text.len()].copy_from_slice(text);
         Self(Spelling::Digits(digits, text.len() as u8))
     }

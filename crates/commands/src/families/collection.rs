@@ -1,5 +1,7 @@
 //! What the commands of all collection types share.
 
+use core::fmt::NumBuffer;
+
 use potsherd_resp::{Protocol, parse_integer};
 use potsherd_store::{Element, Picks, Type};
 
@@ -152,7 +154,7 @@ impl<'a> Scan<'a> {
             items.retain(|item| glob::matches(pattern, &member(item).text()));
         }
         reply.array(2);
-        reply.bulk(itoa::Buffer::new().format(cursor));
+        reply.bulk(cursor.format_into(&mut NumBuffer::new()));
         items
     }
 }

@@ -32,7 +32,12 @@ pub(super) fn index_range(start: i64, stop: i64, len: usize) -> Range<usize> {
 const TAKES_BEFORE_TIMEOUT: &[KeySpec] = &[KeySpec::range(1, -2, 1, KeyUse::TAKES)];
 
 pub(super) const fn pop_row(name: &'static str, handler: Handler) -> Command {
-    Command::new(name, -2, handler).writes().fast().quick_up_to(1).with(Flags::LONG_REPLY).keys(TAKES)
+    Command::new(name, -2, handler)
+        .writes()
+        .fast()
+        .quick_up_to(1)
+        .with(Flags::LONG_REPLY)
+        .keys(TAKES)
 }
 
 pub(super) const fn blocking_pop_row(name: &'static str, handler: Handler) -> Command {

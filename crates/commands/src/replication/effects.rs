@@ -1,5 +1,7 @@
 //! What commands have changed, as commands that a replica can apply at any later time.
 
+use core::fmt::NumBuffer;
+
 use potsherd_keyspace::{Db, Lapse, Role, Shard};
 use potsherd_resp::{Mark, Output, Protocol, Reply};
 
@@ -124,7 +126,7 @@ impl Effects {
     }
 
     pub(super) fn add_deadline(&mut self, name: &[u8], deadline: u64) {
-        self.add(&[b"PEXPIREAT", name, itoa::Buffer::new().format(deadline).as_bytes()]);
+        self.add(&[b"PEXPIREAT", name, deadline.format_into(&mut NumBuffer::new()).as_bytes()]);
     }
 }
 

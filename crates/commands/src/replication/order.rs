@@ -4,6 +4,7 @@
 //! effects before its shard does anything else, and the round is written once it and all before it
 //! are whole. What a shard does between rounds, such as expiry, follows its last round.
 
+use core::fmt::NumBuffer;
 use std::collections::VecDeque;
 
 use potsherd_keyspace::Turn;
@@ -139,7 +140,7 @@ fn select(history: &mut History, effect: &Effect) {
         let mut command = Reply::new(&mut output, Protocol::Resp2);
         command.array(2);
         command.bulk("SELECT");
-        command.bulk(itoa::Buffer::new().format(effect.db));
+        command.bulk(effect.db.format_into(&mut NumBuffer::new()));
         output.slices(0).for_each(|bytes| history.backlog.append(bytes));
     }
 }

@@ -253,7 +253,7 @@ mod tests {
         for step in [1, 30, 1000] {
             let (found, error) = passages("DEL a; MULTI; DEL b; NOVELTY c; EXEC; DEL d", step);
             assert_eq!(found, ["0 del a"]);
-            assert!(matches!(error, Some(StreamError::Unknown(name)) if name == "NOVELTY"));
+            std::assert_matches!(error, Some(StreamError::Unknown(name)) if name == "NOVELTY");
         }
     }
 }

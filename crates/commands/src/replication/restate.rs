@@ -3,6 +3,8 @@
 //!
 //! Each uses only commands that Redis 7.4 has.
 
+use core::fmt::NumBuffer;
+
 use potsherd_resp::parse_integer;
 
 use super::Effects;
@@ -43,8 +45,8 @@ impl<'a> Outcome<'a> {
     #[inline]
     pub(crate) fn state_string(&self, key: Key, effects: &mut Effects) {
         let Some(entry) = self.cx.peek(key) else { return effects.add(&[b"DEL", key.name]) };
-        let mut digits = itoa::Buffer::new();
-        match entry.deadline().map(|deadline| digits.format(deadline).as_bytes()) {
+        let mut digits = NumBuffer::new();
+        match entry.deadline().map(|deadline| deadline.format_into(&mut digits).as_bytes()) {
             Some(deadline) => effects.add(&[b"SET", key.name, entry.bytes(), b"PXAT", deadline]),
             None => effects.add(&[b"SET", key.name, entry.bytes()]),
         }

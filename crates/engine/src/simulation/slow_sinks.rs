@@ -100,7 +100,7 @@ fn a_disk_that_has_stopped_holds_writes_for_a_second_and_then_loses_its_snapshot
         assert!(fixture.overwrite(0..KEYS, "b") < KEYS);
         fixture.host.millis.fetch_add(1000, Relaxed);
         assert_eq!(fixture.overwrite(0..KEYS, "b"), KEYS);
-        assert!(matches!(fixture.write_out(snapshot, b'a'), Err(SnapshotError::FellBehind)));
+        std::assert_matches!(fixture.write_out(snapshot, b'a'), Err(SnapshotError::FellBehind));
     });
 }
 
@@ -110,7 +110,7 @@ fn a_remote_sink_holds_nothing_and_its_failure_does_not_spoil_the_next_snapshot(
         let snapshot = fixture.snapshot(Sink::Remote);
         assert_eq!(fixture.overwrite(0..KEYS * 3 / 4, "b"), KEYS * 3 / 4);
         let next = fixture.snapshot(Sink::Remote);
-        assert!(matches!(fixture.write_out(snapshot, b'a'), Err(SnapshotError::FellBehind)));
+        std::assert_matches!(fixture.write_out(snapshot, b'a'), Err(SnapshotError::FellBehind));
         assert_eq!(fixture.write_out(next, b'a').unwrap(), KEYS / 4);
     });
 }
@@ -120,7 +120,7 @@ fn a_flush_gets_its_memory_back_from_a_stalled_snapshot() {
     with_keys(|mut fixture| {
         let snapshot = fixture.snapshot(Sink::Remote);
         assert!(fixture.is_answered("FLUSHALL"));
-        assert!(matches!(fixture.write_out(snapshot, b'a'), Err(SnapshotError::Flushed)));
+        std::assert_matches!(fixture.write_out(snapshot, b'a'), Err(SnapshotError::Flushed));
         while fixture.core.is_due(Chore::Reclaim) {
             fixture.core.work_on(Chore::Reclaim);
         }

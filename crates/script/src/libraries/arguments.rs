@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::rc::Rc;
 
-use mlua::{BorrowedBytes, Error, Lua, MultiValue, Result, Value};
+use mlua::{BorrowedBytes, Error, Lua, LuaString, MultiValue, Result, Value};
 
 use crate::error::Complaint;
 use crate::run::Run;
@@ -41,6 +41,11 @@ impl Arguments<'_> {
     pub(super) fn bytes(&self, position: usize) -> Result<BorrowedBytes> {
         let text = self.lua.coerce_string(self.get(position).cloned().unwrap_or_default())?;
         text.map(|text| text.as_bytes()).ok_or_else(|| self.expected(position, "string"))
+    }
+
+    /// Makes a result.
+    pub(super) fn string(&self, bytes: &[u8]) -> Result<LuaString> {
+        self.run.allocate(self.lua, bytes.len(), || self.lua.create_string(bytes))
     }
 
     pub(super) fn bad(&self, position: usize, why: impl Display) -> Error {

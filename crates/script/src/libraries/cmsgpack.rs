@@ -1,7 +1,6 @@
 //! The `cmsgpack` library: MessagePack without its binary and extension types.
 
-use bstr::BString;
-use mlua::{Error, MultiValue, Result, Table, Value};
+use mlua::{Error, LuaString, MultiValue, Result, Table, Value};
 use rmp::{Marker, encode};
 
 use super::{Arguments, Library, number_of};
@@ -21,13 +20,13 @@ pub(super) fn fill(library: &Library) -> Result<()> {
         .add("unpack_limit", |args| unpack(&args, args.number(2)? as i64, args.integer_or(3, 0)?))
 }
 
-fn pack(args: Arguments) -> Result<BString> {
+fn pack(args: Arguments) -> Result<LuaString> {
     if args.len() == 0 {
         return Err(args.bad(0, "MessagePack pack needs input."));
     }
     let mut packer = Packer { args: &args, packed: Vec::new() };
     args.values.iter().try_for_each(|value| packer.value(value, 0))?;
-    Ok(packer.packed.into())
+    args.string(&packer.packed)
 }
 
 struct Packer<'a> {
@@ -105,7 +104,7 @@ fn unpack(args: &Arguments, limit: i64, offset: i64) -> Result<MultiValue> {
                 args.error("too many return values at once; use unpack_one or unpack_limit")
             );
         }
-        values.push_back(unpacker.value(0)?);
+        values.push_back(args.run.allocate(args.lua, len, || unpacker.value(0))?);
     }
     if !wants_all {
         let left = unpacker.rest.len();

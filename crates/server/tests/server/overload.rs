@@ -50,7 +50,7 @@ fn a_client_that_never_reads_is_closed_at_the_query_buffer_limit() {
         let mut deaf = server.client().unwrap();
         let mebibyte = "GET k\r\n".repeat(150_000);
         let refusal = (0..64).find_map(|_| deaf.send_raw(&mebibyte).err());
-        assert!(matches!(refusal, Some(Error::Closed)), "{refusal:?}");
+        std::assert_matches!(refusal, Some(Error::Closed));
         assert!(server.peak_resident_bytes().unwrap() < resident + 100 * MIB);
         eventually("it is gone", || bystander.stat("connected_clients") == 1);
     });
@@ -80,7 +80,7 @@ fn a_request_beyond_the_query_buffer_limit_closes_the_connection() {
         for _ in 0..200 {
             let mut client = server.client().unwrap();
             let outcome = client.send_raw(&request).and_then(|()| client.read());
-            assert!(matches!(outcome, Err(Error::Closed)), "{outcome:?}");
+            std::assert_matches!(outcome, Err(Error::Closed));
         }
         bystander.check("EXISTS k", "0");
     });

@@ -130,7 +130,7 @@ fn scripts_take_their_memory_from_the_keys() {
         set(client, LIMIT, 5000);
         for number in 0..100 {
             let script = format!("return {number} --{}", "x".repeat(100_000));
-            assert!(matches!(client.call(["SCRIPT", "LOAD", &script]).unwrap(), Value::Bulk(_)));
+            std::assert_matches!(client.call(["SCRIPT", "LOAD", &script]).unwrap(), Value::Bulk(_));
         }
         set(client, LIMIT / 8, 6000);
         check_peak(server);

@@ -1,5 +1,7 @@
 //! Setting, changing and removing fields.
 
+use core::fmt::NumBuffer;
+
 use potsherd_store::{Element, Lifetime};
 
 use super::options::{Options, field_list};
@@ -102,14 +104,14 @@ fn hsetex(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn hincrby(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    let (mut sum, mut digits) = (args.integer(2)?, itoa::Buffer::new());
+    let (mut sum, mut digits) = (args.integer(2)?, NumBuffer::new());
     let mut place = write_hash(cx, args)?;
     place.hash().update(args.at(1), Lifetime::Unchanged, |old| {
         let Some(old) = old.map_or(Some(0), Element::integer) else {
             return Err(Error::Plain("hash value is not an integer"));
         };
         sum = sum.checked_add(old).ok_or(Error::Overflow)?;
-        Ok(digits.format(sum))
+        Ok(sum.format_into(&mut digits))
     })?;
     place.notify(EventClass::Hash, "hincrby");
     reply.integer(sum);

@@ -1,5 +1,7 @@
 //! Finding keys without knowing their names.
 
+use core::fmt::NumBuffer;
+
 use potsherd_keyspace::{Role, Shard};
 
 use super::object::type_name;
@@ -78,7 +80,7 @@ fn scan(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     }
     let is_done = cursor >> 32 >= cx.server.placement.shards as u64;
     reply.array(2);
-    reply.bulk(itoa::Buffer::new().format(if is_done { 0 } else { cursor }));
+    reply.bulk((if is_done { 0 } else { cursor }).format_into(&mut NumBuffer::new()));
     reply.array(names.len());
     names.iter().for_each(|name| reply.bulk(name));
     // A lookup removes them. Some operators scan for just that.

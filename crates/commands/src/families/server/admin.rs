@@ -1,5 +1,7 @@
 //! Whole databases, and the clock.
 
+use core::fmt::NumBuffer;
+
 use crate::families::rows::VARIES;
 use crate::prelude::*;
 
@@ -86,6 +88,6 @@ fn time(cx: &mut Context, _: &Args, reply: &mut Reply) -> Result {
 
 pub(crate) fn reply_time(now: std::time::Duration, reply: &mut Reply) {
     reply.array(2);
-    reply.bulk(itoa::Buffer::new().format(now.as_secs()));
-    reply.bulk(itoa::Buffer::new().format(now.subsec_micros()));
+    reply.bulk(now.as_secs().format_into(&mut NumBuffer::new()));
+    reply.bulk(now.subsec_micros().format_into(&mut NumBuffer::new()));
 }

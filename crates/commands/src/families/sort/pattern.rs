@@ -1,5 +1,7 @@
 //! The patterns of BY and GET, which name a key for each element.
 
+use core::fmt::NumBuffer;
+
 use potsherd_store::{Element, HashRef, HashSlot, Key, PREFETCH_GROUP, Type, hash_tag, slot_of};
 
 use crate::families::strings::is_string;
@@ -39,7 +41,7 @@ impl<'a> Pattern<'a> {
             match element {
                 Element::Bytes(text) => names.extend_from_slice(text),
                 Element::Integer(number) => {
-                    names.extend_from_slice(itoa::Buffer::new().format(number).as_bytes())
+                    names.extend_from_slice(number.format_into(&mut NumBuffer::new()).as_bytes())
                 }
             }
             names.extend_from_slice(suffix);

@@ -1,5 +1,7 @@
 //! Adding, removing and listing entries.
 
+use core::fmt::NumBuffer;
+
 use potsherd_store::End::{self, Back, Front};
 use potsherd_store::{Element, NodeLimits, StreamId, Type};
 
@@ -97,10 +99,10 @@ fn xadd(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     let id = IdText::new(id);
     reply.bulk(&id);
     cx.state_effects(|effects| {
-        let (key, id, mut digits) = (args.at(0), id.as_ref(), itoa::Buffer::new());
+        let (key, id, mut digits) = (args.at(0), id.as_ref(), NumBuffer::new());
         let head: &[&[u8]] = match trimmed {
             0 => &[b"XADD", key, id],
-            _ => &[b"XADD", key, b"MAXLEN", digits.format(len).as_bytes(), id],
+            _ => &[b"XADD", key, b"MAXLEN", len.format_into(&mut digits).as_bytes(), id],
         };
         effects.add_with(head, fields.iter());
     });

@@ -1,5 +1,6 @@
 //! Entries' IDs as text: `millis-sequence`.
 
+use core::fmt::NumBuffer;
 use std::ops::RangeInclusive;
 
 use potsherd_store::StreamId;
@@ -19,9 +20,9 @@ pub(super) struct IdText {
 impl IdText {
     #[inline]
     pub(super) fn new(id: StreamId) -> Self {
-        let (mut text, mut digits) = (Self { bytes: [b'-'; _], len: 0 }, itoa::Buffer::new());
+        let (mut text, mut digits) = (Self { bytes: [b'-'; _], len: 0 }, NumBuffer::new());
         for number in [id.millis, id.sequence] {
-            let digits = digits.format(number).as_bytes();
+            let digits = number.format_into(&mut digits).as_bytes();
             text.bytes[text.len..][..digits.len()].copy_from_slice(digits);
             text.len += digits.len() + 1;
         }

@@ -1,5 +1,7 @@
 //! Acknowledging and listing the entries that have been delivered.
 
+use core::fmt::NumBuffer;
+
 use potsherd_store::{Group, Groups, Pending};
 
 use super::ids::{ALL, IdText, parse_ids, parse_interval};
@@ -83,6 +85,6 @@ fn summarize(groups: &Groups, group: &Group, reply: &mut Reply) {
     for (name, count) in counts {
         reply.array(2);
         reply.bulk(name);
-        reply.bulk(itoa::Buffer::new().format(count));
+        reply.bulk(count.format_into(&mut NumBuffer::new()));
     }
 }

@@ -203,7 +203,7 @@ fn xreadgroup(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
     };
     let mut only_group: Option<Group> = None;
     for (key, id) in request.keys.keys().zip(request.ids.iter()) {
-        only_group = Some(find_group(cx.read(key), key)?).filter(|_| request.keys.len() == 1);
+        only_group = (request.keys.len() == 1).then_some(find_group(cx.read(key), key)?);
         group_position(id)?;
     }
     let mut results = Results::new(reply, &request);

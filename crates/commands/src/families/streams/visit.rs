@@ -1,5 +1,7 @@
 //! One consumer's visit to its group, to read or to claim, and what replicas are told of it.
 
+use core::fmt::NumBuffer;
+
 use potsherd_store::{Consumer, Group, Groups, Log, Pending, StreamId, StreamMut};
 
 use super::ids::IdText;
@@ -94,17 +96,25 @@ impl Changes {
         }
         for alike in self.taken.chunk_by(|one, other| one.deliveries == other.deliveries) {
             let ids = Vec::from_iter(alike.iter().map(|pending| IdText::new(pending.id)));
-            let (mut time, mut count) = (itoa::Buffer::new(), itoa::Buffer::new());
+            let (mut time, mut count) = (NumBuffer::new(), NumBuffer::new());
             let mut words: Vec<&[u8]> = vec![b"XCLAIM", key, group, consumer, b"0"];
             words.extend(ids.iter().map(IdText::as_ref));
-            words.extend([&b"TIME"[..], time.format(alike[0].time).as_bytes(), b"RETRYCOUNT"]);
-            words.extend([count.format(alike[0].deliveries).as_bytes(), b"FORCE", b"JUSTID"]);
+            words.extend([
+                &b"TIME"[..],
+                (alike[0].time).format_into(&mut time).as_bytes(),
+                b"RETRYCOUNT",
+            ]);
+            words.extend([
+                (alike[0].deliveries).format_into(&mut count).as_bytes(),
+                b"FORCE",
+                b"JUSTID",
+            ]);
             effects.add(&words);
         }
         if let Some(Group { last_id, entries_read, .. }) = self.moved {
-            let (id, mut digits) = (IdText::new(last_id), itoa::Buffer::new());
+            let (id, mut digits) = (IdText::new(last_id), NumBuffer::new());
             let read = entries_read.and_then(|read| i64::try_from(read).ok()).unwrap_or(-1);
-            let read = digits.format(read).as_bytes();
+            let read = read.format_into(&mut digits).as_bytes();
             effects.add(&[b"XGROUP", b"SETID", key, group, id.as_ref(), b"ENTRIESREAD", read]);
         }
     }

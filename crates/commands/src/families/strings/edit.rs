@@ -1,5 +1,7 @@
 //! Changing strings in place, which keeps their deadlines.
 
+use core::fmt::NumBuffer;
+
 use potsherd_settings::Settings;
 
 use super::{bytes_or_empty, string};
@@ -76,7 +78,7 @@ fn add(cx: &mut Context, args: &Args, reply: &mut Reply, amount: i64) -> Result 
     let mut place = cx.write(args.key(0));
     let current = string(place.get())?.map_or(Ok(0), |entry| integer(entry.bytes()))?;
     let Some(sum) = current.checked_add(amount) else { return Err(Error::Overflow) };
-    place.put(Kind::String, itoa::Buffer::new().format(sum).as_bytes(), place.deadline());
+    place.put(Kind::String, sum.format_into(&mut NumBuffer::new()).as_bytes(), place.deadline());
     place.notify(EventClass::String, "incrby");
     reply.integer(sum);
     Ok(())

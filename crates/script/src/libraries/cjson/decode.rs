@@ -213,10 +213,10 @@ impl Decoder<'_> {
 
 /// The character that one `\uXXXX`, or a surrogate pair of them, stands for, and their length.
 fn unicode_escape(text: &[u8]) -> Option<(char, usize)> {
-    let unit = |escape: &[u8]| {
+    let unit = |escape: &[u8; 6]| {
         let mut digits = escape.strip_prefix(b"\\u")?.iter();
         digits.try_fold(0, |unit, byte| Some(unit << 4 | char::from(*byte).to_digit(16)? as u16))
     };
-    let letter = char::decode_utf16(text.chunks_exact(6).map_while(unit)).next()?.ok()?;
+    let letter = char::decode_utf16(text.as_chunks().0.iter().map_while(unit)).next()?.ok()?;
     Some((letter, 6 * letter.len_utf16()))
 }

@@ -1,7 +1,8 @@
 //! `cjson.encode`.
 
-use bstr::BString;
-use mlua::{Error, FromLua, Lua, Result, Table, Value};
+use core::fmt::NumBuffer;
+
+use mlua::{Error, LuaString, Result, Table, Value};
 
 use super::{ARRAY_MARK, InvalidNumbers, Options};
 use crate::libraries::arguments::type_name;
@@ -10,19 +11,15 @@ use crate::run::MAX_DEPTH;
 
 const MAX_INDEX: i64 = i32::MAX as i64;
 
-pub(super) fn encode(args: &Arguments, options: &Options) -> Result<BString> {
+pub(super) fn encode(args: &Arguments, options: &Options) -> Result<LuaString> {
     let mut encoder = Encoder { args, options, json: Vec::with_capacity(256) };
     encoder.value(&args.values[0], 0)?;
-    Ok(encoder.json.into())
+    args.string(&encoder.json)
 }
 
 /// A table's key, if an array could have it.
-struct Index(Option<usize>);
-
-impl FromLua for Index {
-    fn from_lua(key: Value, _: &Lua) -> Result<Self> {
-        Ok(Self(key.as_integer().filter(|it| (1..=MAX_INDEX).contains(it)).map(|it| it as usize)))
-    }
+fn index_of(key: &Value) -> Option<usize> {
+    key.as_integer().filter(|key| (1..=MAX_INDEX).contains(key)).map(|key| key as usize)
 }
 
 struct Encoder<'a> {
@@ -49,34 +46,47 @@ impl Encoder<'_> {
         if depth > self.options.encode_depth.min(MAX_DEPTH) {
             return Err(self.args.error(format!("Cannot serialise, excessive nesting ({depth})")));
         }
-        if let Some(len) = self.array_len(table)? {
-            self.put("[");
-            for index in 1..=len {
-                self.put(if index > 1 { "," } else { "" });
-                self.value(&table.raw_get(index)?, depth)?;
-            }
-            self.put("]");
-            return Ok(());
+        let is_marked = table.metatable().map_or(Ok(false), |it| it.raw_get(ARRAY_MARK))?;
+        let len = match table.raw_len() {
+            len if is_marked => Some(len),
+            // Most objects are known by their first key, which saves a pass.
+            0 if self.object(table, depth, true)? => return Ok(()),
+            _ => self.array_len(table)?,
+        };
+        let Some(len) = len else { return self.object(table, depth, false).map(drop) };
+        self.put("[");
+        for index in 1..=len {
+            self.put(if index > 1 { "," } else { "" });
+            self.value(&table.raw_get(index)?, depth)?;
         }
-        self.put("{");
-        let mut separator = "";
+        self.put("]");
+        Ok(())
+    }
+
+    /// With `is_guess`, it writes nothing and returns false if an array could have the first key.
+    fn object(&mut self, table: &Table, depth: usize, is_guess: bool) -> Result<bool> {
+        let (mut opening, mut is_wrong) = ("{", false);
         table.for_each(|key, value| {
-            self.put(std::mem::replace(&mut separator, ","));
+            is_wrong |= is_guess && opening == "{" && index_of(&key).is_some();
+            if is_wrong {
+                return Ok(());
+            }
+            self.put(std::mem::replace(&mut opening, ","));
             self.key(&key)?;
             self.value(&value, depth)
         })?;
-        self.put("}");
-        Ok(())
+        if !is_wrong {
+            self.put(if opening == "{" { "{}" } else { "}" });
+        }
+        Ok(!is_wrong)
     }
 
     /// A table is an array if it has keys and all are positive integers of 32 bits.
     fn array_len(&self, table: &Table) -> Result<Option<usize>> {
-        if table.metatable().map_or(Ok(false), |metatable| metatable.raw_get(ARRAY_MARK))? {
-            return Ok(Some(table.raw_len()));
-        }
         let (mut count, mut len) = (0usize, 0);
         let mut is_array = true;
-        table.for_each(|Index(index), _: bool| {
+        table.for_each(|key, _: bool| {
+            let index = index_of(&key);
             is_array &= index.is_some();
             (count, len) = (count + 1, len.max(index.unwrap_or(0)));
             Ok(())
@@ -147,7 +157,7 @@ impl Encoder<'_> {
 /// C's `%.*g`, for a finite number.
 fn significant(number: f64, digits: usize) -> String {
     if number != 0.0 && number.fract() == 0.0 && number.abs() < 10f64.powi(digits as i32) {
-        return itoa::Buffer::new().format(number as i64).into();
+        return (number as i64).format_into(&mut NumBuffer::new()).into();
     }
     let trim = |text: &str| match text.contains('.') {
         true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),

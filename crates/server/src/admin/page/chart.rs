@@ -1,6 +1,6 @@
 //! A line chart, as inline SVG.
 
-use maud::{Markup, Render, html};
+use maud::{Html, Output, ToHtml, html};
 
 /// The plot's edges, in a picture of 400 by 190.
 const LEFT: f64 = 66.0;
@@ -35,7 +35,7 @@ impl Chart {
         format!("{:.1}", BOTTOM - (BOTTOM - TOP) * y / self.top)
     }
 
-    fn draw(&self, Line { name, points }: &Line) -> Markup {
+    fn draw(&self, Line { name, points }: &Line) -> Html {
         let places = points.iter().map(|(x, y)| format!("{},{}", self.across(*x), self.down(*y)));
         html! {
             g class=(name) {
@@ -46,10 +46,8 @@ impl Chart {
             }
         }
     }
-}
 
-impl Render for Chart {
-    fn render(&self) -> Markup {
+    fn figure(&self) -> Html {
         html! {
             figure {
                 figcaption {
@@ -74,5 +72,11 @@ impl Render for Chart {
                 }
             }
         }
+    }
+}
+
+impl ToHtml for Chart {
+    fn append_html_to(&self, output: &mut Output) {
+        output.push(self.figure());
     }
 }

@@ -2,7 +2,7 @@
 
 mod chart;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use potsherd_commands::report::{Count, Measure, Moment, Percent, Quoted, Report, Size};
 
 use self::chart::{Chart, Line};
@@ -18,7 +18,7 @@ pub(super) fn render(report: &Report) -> String {
             meta charset="utf-8";
             meta name="viewport" content="width=device-width, initial-scale=1";
             title { "potsherd" }
-            style { (PreEscaped(include_str!("style.css"))) }
+            style { (Html::from_already_escaped_const(include_str!("style.css"))) }
             header {
                 h1 { "potsherd" }
                 p { "Figures for prefixes, hot keys and other sizes are estimates, from samples. "
@@ -33,7 +33,7 @@ pub(super) fn render(report: &Report) -> String {
     page.into_string()
 }
 
-fn findings(report: &Report) -> Markup {
+fn findings(report: &Report) -> Html {
     html! {
         section #findings {
             h2 { "Findings" }
@@ -113,7 +113,7 @@ fn curve(report: &Report) -> Chart {
     }
 }
 
-fn prefixes(report: &Report) -> Markup {
+fn prefixes(report: &Report) -> Html {
     const TRAFFIC: [Measure; 4] =
         [Measure::Hits, Measure::Misses, Measure::Evictions, Measure::TtlsCleared];
     let headings =
@@ -137,7 +137,7 @@ fn prefixes(report: &Report) -> Markup {
     }
 }
 
-fn hot_keys(report: &Report) -> Markup {
+fn hot_keys(report: &Report) -> Html {
     let headings = ["Key", "Database", "Shard", "Lookups a second", "Share"];
     html! {
         section #hot-keys {
