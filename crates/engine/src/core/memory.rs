@@ -11,12 +11,18 @@ use crate::input::Bounds;
 const STEP_BYTES: usize = 16 << 10;
 /// The most that one connection sets aside for requests with long arguments.
 const MOST_APART: usize = 64 << 20;
+const SPARE_ROOM: usize = 8 << 20;
 
 impl Worker<'_> {
     /// If so, connections take in no more than they must.
     #[inline]
     pub(super) fn has_many_buffers(&self) -> bool {
         self.room_for_buffers() == 0
+    }
+
+    #[inline]
+    pub(super) fn has_spare_room(&self) -> bool {
+        self.room_for_buffers() >= SPARE_ROOM
     }
 
     #[inline]

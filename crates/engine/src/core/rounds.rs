@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use potsherd_keyspace::{Db, Shard};
+use potsherd_resp::Output;
 
 use super::{Core, TURN_OUTPUT};
 use crate::input::Input;
@@ -170,13 +171,16 @@ impl Core<'_> {
     /// Answers the batches that lie wholly in one part, or all that are left.
     fn answer(&mut self, id: usize, part: Option<usize>) {
         let mut batches = std::mem::take(&mut self.in_flight[id].batches);
+        // A shared value takes no memory of its own unless its key changes, so batches may have more.
+        let discount = if self.worker.has_spare_room() { 4 } else { 0 };
+        let weigh = |it: &Output| it.copied_len() + ((it.len() - it.copied_len()) >> discount);
         for batch in batches.extract_if(.., |batch| part.is_none() || batch.sole_part == part) {
             let connection = &mut self.connections[batch.slot];
-            let before = connection.output.len();
+            let before = weigh(&connection.output);
             if !batch.is_muted && !connection.is_broken() {
                 stitch(&self.in_flight[id], &batch, &mut connection.output);
             }
-            connection.adapt_allowance(batch.cost, connection.output.len() - before);
+            connection.adapt_allowance(batch.cost, weigh(&connection.output) - before);
             connection.is_busy = false;
             let held = std::mem::take(&mut connection.held);
             if !connection.session.is_subscribed() {

@@ -230,12 +230,12 @@ impl Uring {
                 socket.outgoing = socket.link.sent(core, slot).map(Outgoing::new);
                 return self.start_send(slot, false);
             }
-            Ok(_) => return self.start_send(slot, false),
-            Err(_) if -result == libc::EAGAIN => {
+            Ok(_) if !outgoing.has_filled_socket() => return self.start_send(slot, false),
+            _ if result >= 0 || -result == libc::EAGAIN => {
                 core.congested(slot);
                 return self.start_send(slot, true);
             }
-            Err(_) => core.broken(slot),
+            _ => core.broken(slot),
         }
         socket.outgoing = None;
     }
