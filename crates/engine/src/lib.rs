@@ -31,7 +31,7 @@ use potsherd_store::KeyHasher;
 
 pub use crate::applier::{Applier, ApplyError};
 pub use crate::connection::Intent;
-pub use crate::core::{Chore, Core, Update};
+pub use crate::core::{Chore, Core, Traffic, Update};
 pub use crate::loading::{LoadError, Loaded, Loading, Origin};
 use crate::{budget::Budget, router::Router};
 

@@ -21,7 +21,8 @@ fn checksum_of(bytes: &[u8]) -> [u8; 8] {
 /// Leaves out the fields that had expired by `now`.
 pub fn dump(entry: Entry, now: u64) -> Vec<u8> {
     let code = write::code_of(entry);
-    let mut bytes = vec![code];
+    let mut bytes = Vec::with_capacity(entry.footprint() + 32);
+    bytes.push(code);
     write::value(&mut bytes, entry, now).expect("a vector takes everything");
     seal(bytes, Version::for_code(code))
 }

@@ -71,6 +71,14 @@ impl<'a> Reply<'a> {
         self.line(b'+', text);
     }
 
+    /// A status that is known to have no line break.
+    #[inline]
+    pub fn word(&mut self, word: &'static str) {
+        self.put(b"+");
+        self.put(word.as_bytes());
+        self.put(b"\r\n");
+    }
+
     /// `message` starts with its code, such as `ERR`.
     pub fn error(&mut self, message: impl Display) {
         self.line(b'-', message);

@@ -61,8 +61,11 @@ pub(crate) fn count(bytes: &[u8]) -> usize {
 
 /// Where the `elements` elements that start at `at` end.
 #[inline(always)]
-pub(crate) fn skip(bytes: &[u8], at: usize, elements: usize) -> usize {
-    (0..elements).fold(at, |at, _| at + packed_len(&bytes[at..]))
+pub(crate) fn skip(bytes: &[u8], mut at: usize, elements: usize) -> usize {
+    for _ in 0..elements {
+        at += packed_len(&bytes[at..]);
+    }
+    at
 }
 
 /// Finds the item that starts with `wanted`, among those of `width` elements from `at` on.

@@ -1,3 +1,7 @@
+//! Hints that start a load early.
+
+use std::ops::Range;
+
 /// The loads of a lookup in a collection, each of which needs the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -29,8 +33,12 @@ pub(crate) fn prefetch(address: *const u8) {
 /// Starts loading a buffer, or the first kilobyte of a longer one.
 #[inline(always)]
 pub(crate) fn prefetch_all(bytes: &[u8]) {
-    let start = &bytes[..bytes.len().min(1024)];
-    start.iter().step_by(64).chain(start.last()).for_each(|byte| prefetch(byte));
+    let Range { start, end } = bytes[..bytes.len().min(1024)].as_ptr_range();
+    let mut line = start.map_addr(|address| address & !63);
+    while line < end {
+        prefetch(line);
+        line = line.wrapping_add(64);
+    }
 }
 
 #[inline(always)]

@@ -42,7 +42,7 @@ fn ping(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
             reply.bulk("pong");
             reply.bulk(args.get(0).unwrap_or_default());
         }
-        0 => cx.check_fit_to_lead().map(|()| reply.status("PONG"))?,
+        0 => cx.check_fit_to_lead().map(|()| reply.word("PONG"))?,
         1 => reply.bulk(args.at(0)),
         _ => return Err(cx.wrong_arity()),
     }

@@ -36,6 +36,7 @@ const PASSES: usize = 32;
 const TURN_COMMANDS: usize = 8192;
 /// A turn plans no more once it has made this much output, so that it is sent before more is made.
 const TURN_OUTPUT: usize = 2 << 20;
+const LONE_STREAK: usize = 8;
 /// Before AUTH, a connection may hold no more input than this.
 const UNAUTHENTICATED_BACKLOG: usize = 1 << 20;
 /// How soon a write that is waiting for memory tries again.
@@ -52,6 +53,15 @@ pub struct Update {
     /// To be sent in full. No more comes until the driver has called `sent`.
     pub output: Option<Output>,
     pub intent: Intent,
+}
+
+/// What a turn was asked to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Traffic {
+    None,
+    /// One command, for the only connection that has spoken lately.
+    Lone,
+    Other,
 }
 
 pub struct Core<'e> {
@@ -77,6 +87,9 @@ pub struct Core<'e> {
     unsurveyed: usize,
     /// How many replies a round may have, going by the size of the last ones.
     round_size: usize,
+    /// The connection that spoke last, how often it has in a row, and the last turn's commands.
+    speaker: (usize, usize),
+    turn_commands: usize,
 }
 
 impl<'e> Core<'e> {
@@ -97,6 +110,8 @@ impl<'e> Core<'e> {
             turn_output: 0,
             unsurveyed: 0,
             round_size: FULL_PIECES,
+            speaker: (0, 0),
+            turn_commands: 0,
         }
     }
 
@@ -115,6 +130,7 @@ impl<'e> Core<'e> {
     pub fn received(&mut self, slot: usize, bytes: &[u8]) {
         let (connection, settings) = (&mut self.connections[slot], &self.worker.settings);
         self.bytes_in += bytes.len();
+        self.speaker = (slot, if self.speaker.0 == slot { self.speaker.1 + 1 } else { 1 });
         if connection.is_ending() {
             return;
         }
@@ -203,6 +219,7 @@ impl<'e> Core<'e> {
         self.take_notices();
         self.time_out_waiters();
         self.run_ready();
+        self.turn_commands = self.worker.commands;
         let traffic = self.bytes_in + self.bytes_out.max(self.buffer_growth.max(0) as usize);
         self.publish_counts(BUFFER_REPORT_STEP);
         self.mind_memory(traffic);
@@ -255,6 +272,15 @@ impl<'e> Core<'e> {
     /// Whether the last turn gave its connections no replies.
     pub fn was_quiet(&self) -> bool {
         self.turn_output == 0
+    }
+
+    #[inline]
+    pub fn traffic(&self) -> Traffic {
+        match self.turn_commands {
+            0 => Traffic::None,
+            1 if self.speaker.1 >= LONE_STREAK => Traffic::Lone,
+            _ => Traffic::Other,
+        }
     }
 
     pub fn woke(&mut self) {

@@ -4,18 +4,20 @@ mod epoll;
 mod executor;
 #[allow(unsafe_code)]
 mod uring;
+mod vigil;
 
 use std::io;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use potsherd_engine::{Chore, Core};
 
 use crate::admission::Arrival;
 use crate::host::{Door, Process};
 use crate::link::Link;
+use vigil::Vigil;
 
 /// The most slices of output that one system call sends.
 const MAX_SLICES: usize = 256;
@@ -47,14 +49,14 @@ impl Driver {
     /// Returns when the server stops. Nothing is freed then: the process is about to end, which is
     /// quicker, and the kernel may still be using the ring's buffers.
     pub(crate) fn run(self, mut core: Core<'static>) {
-        let process = self.process;
+        let (process, mut vigil) = (self.process, Vigil::default());
         match self.kind {
             Kind::Uring(executor, network) => {
                 let network = Box::leak(network);
-                executor.run(core, move |core| exchange(network, core, &process));
+                executor.run(core, move |core| exchange(network, core, &process, &mut vigil));
             }
             Kind::Epoll(mut network) => {
-                while exchange(&mut network, &mut core, &process) {
+                while exchange(&mut network, &mut core, &process, &mut vigil) {
                     for chore in Chore::ALL {
                         if core.is_due(chore) {
                             core.work_on(chore);
@@ -75,14 +77,22 @@ trait Network {
 }
 
 /// One turn of a core's loop. Returns whether to go on.
-fn exchange(network: &mut impl Network, core: &mut Core, process: &Process) -> bool {
+fn exchange(
+    network: &mut impl Network,
+    core: &mut Core,
+    process: &Process,
+    vigil: &mut Vigil,
+) -> bool {
     let (goes_on, is_draining) = (!process.is_stopping(), process.is_draining());
     core.turn();
     if is_draining {
         core.dismiss_finished();
     }
     network.send(core);
-    let wait = core.try_to_sleep().filter(|_| goes_on);
+    // A CPU that is shared, or rationed, has better uses than waiting.
+    let stays_awake =
+        process.is_pinned.load(Relaxed) && vigil.goes_on(core.traffic(), Instant::now);
+    let wait = if goes_on && !stays_awake { core.try_to_sleep() } else { None };
     network.receive(core, wait);
     goes_on
 }

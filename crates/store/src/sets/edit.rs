@@ -57,6 +57,17 @@ impl<'a> SetMut<'a> {
     /// Returns whether the member is new.
     #[inline]
     pub fn insert(&mut self, member: Element) -> bool {
+        self.add(member, true)
+    }
+
+    /// For a member that the set is known to lack, which spares a packed one the search.
+    #[inline]
+    pub fn insert_new(&mut self, member: Element) {
+        self.add(member, false);
+    }
+
+    #[inline]
+    fn add(&mut self, member: Element, may_be_there: bool) -> bool {
         match self.get().0 {
             Form::Table(table) => {
                 let text = member.text();
@@ -66,7 +77,7 @@ impl<'a> SetMut<'a> {
             }
             Form::Packed(bytes) => {
                 let element = member.pack();
-                if packed::find(bytes, HEADER, 1, &element).is_some() {
+                if may_be_there && packed::find(bytes, HEADER, 1, &element).is_some() {
                     return false;
                 }
                 let (kind, end, count) =

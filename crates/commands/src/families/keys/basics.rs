@@ -53,7 +53,7 @@ fn touch(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn type_of(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
-    reply.status(cx.inspect(args.key(0)).map_or("none", |entry| type_name(&entry)));
+    reply.word(cx.inspect(args.key(0)).map_or("none", |entry| type_name(&entry)));
     Ok(())
 }
 

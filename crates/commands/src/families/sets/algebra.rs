@@ -95,7 +95,7 @@ fn store(cx: &mut Context, args: &Args, reply: &mut Reply, operation: Operation)
     let mut place = cx.write(args.key(0));
     if let Some(first) = members.iter().next() {
         let mut set = place.empty_set_for(first, members.len());
-        members.iter().for_each(|member| _ = set.insert(member));
+        members.iter().for_each(|member| set.insert_new(member));
         place.notify(EventClass::Set, event);
     } else {
         place.delete();
