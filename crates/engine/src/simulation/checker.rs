@@ -79,7 +79,7 @@ impl<'a> Search<'a> {
     fn rewind(&mut self) {
         if std::mem::take(&mut self.has_strayed) {
             self.host.millis.store(self.start, Relaxed);
-            self.send("FLUSHALL");
+            self.send("DEL a b c");
             self.order.clone().into_iter().for_each(|operation| _ = self.apply(operation));
         }
     }
@@ -98,6 +98,10 @@ impl<'a> Search<'a> {
                 .filter(|reply| !reply.is_null())
                 .cloned()
                 .collect()
+        } else if text == "FLUSHDB" {
+            // The same, without the cost of a new table each time.
+            self.send("DEL a b c");
+            vec![Value::ok()]
         } else {
             self.send(text)
         }

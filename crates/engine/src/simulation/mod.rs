@@ -24,6 +24,9 @@ use history::History;
 use scenarios::Scenario;
 use world::Extras;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 thread_local! {
     static DROPPED: Cell<Option<Rule>> = const { Cell::new(None) };
     /// Present while cores are running side by side.
@@ -154,9 +157,8 @@ fn replicas_hear_of_each_eviction_in_its_place() {
     let evicts = |seed: &u64| {
         let extras = Extras { is_fed: true, cut: None, ..random_extras(*seed) };
         let stream = check(scenarios::evicting, extras, *seed, is_all_answered).stream.unwrap();
-        stream.iter().any(|command| {
-            command.as_items().unwrap().len() == 2 && command.field("SELECT").is_none()
-        })
+        let is_removal = |name| matches!(name, Some("DEL" | "UNLINK"));
+        stream.iter().any(|command| is_removal(command.as_items().unwrap()[0].as_str()))
     };
     assert!(seeds().step_by(5).filter(evicts).count() > seeds().count() / 20);
 }

@@ -1,6 +1,6 @@
 //! Staying awake for a lone client that sends its next request as soon as it has a reply.
 //!
-//! Falling asleep and being woken take about as much CPU as waiting for it does, and more time.
+//! Falling asleep and being woken take most of the CPU that waiting for it does, and more time.
 
 use std::time::{Duration, Instant};
 

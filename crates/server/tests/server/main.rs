@@ -24,6 +24,7 @@ mod large_results;
 mod lifecycle;
 mod lists_and_sorted_sets;
 mod loading;
+mod long_arguments;
 mod long_scripts;
 mod migrate;
 mod ordering;
