@@ -1,27 +1,34 @@
 //! Searches for an order in which one shard gives the same replies as a history.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::fmt::Write;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use potsherd_harness::Value;
 use potsherd_settings::Settings;
 
 use super::history::{History, Operation, TICK, TICK_MS};
-use super::scenarios::KEYS;
+use super::scenarios::{KEYS, READ_STRINGS};
 use super::wire::ask;
 use crate::Core;
 use crate::bare::{BareHost, connect};
+
+/// The time, and the commands that put the keys back as they were.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct State(u64, Rc<str>);
 
 struct Search<'a> {
     history: &'a History,
     host: &'a BareHost,
     reference: Core<'a>,
-    start: u64,
-    /// The order so far, which the reference has run unless it `has_strayed`.
-    order: Vec<&'a Operation>,
-    has_strayed: bool,
-    /// The states from which no order was found: how far each client is, and the data.
-    dead_ends: HashSet<(Vec<usize>, String)>,
+    /// What the reference holds.
+    current: Option<State>,
+    /// How far each client is.
+    progress: Vec<usize>,
+    dead_ends: HashSet<(Vec<usize>, State)>,
+    /// The replies and the state that each operation has given in each state.
+    outcomes: HashMap<(State, &'a str), Rc<(Vec<Value>, State)>>,
 }
 
 /// The order must keep each client's own, and put an operation that was answered before another
@@ -30,74 +37,66 @@ pub(super) fn is_linearizable(history: &History) -> bool {
     let (host, engine) = BareHost::with_engine(Settings::default(), 1, 0);
     let mut reference = Core::new(&engine, 0);
     connect(&mut reference);
-    let (order, dead_ends) = Default::default();
-    let start = host.millis.load(Relaxed);
-    Search { history, host: &host, reference, start, order, has_strayed: false, dead_ends }
-        .extend(&mut vec![0; history.clients.len()])
+    let (progress, (current, dead_ends, outcomes)) =
+        (vec![0; history.clients.len()], Default::default());
+    let mut search =
+        Search { history, host: &host, reference, current, progress, dead_ends, outcomes };
+    let start = search.state();
+    search.extend(&start)
 }
 
 impl<'a> Search<'a> {
-    fn extend(&mut self, progress: &mut [usize]) -> bool {
+    fn extend(&mut self, state: &State) -> bool {
         let next =
-            |client: usize| Some((client, self.history.clients[client].get(progress[client])?));
-        let mut candidates: Vec<_> = (0..progress.len()).filter_map(next).collect();
+            self.history.clients.iter().zip(&self.progress).map(|(all, done)| all.get(*done));
+        let mut candidates =
+            Vec::from_iter((0..).zip(next).filter_map(|(client, it)| Some((client, it?))));
         candidates.sort_by_key(|(_, operation)| operation.answered);
         let Some(first_answer) = candidates.first().map(|(_, operation)| operation.answered) else {
             return true;
         };
-        let state = (progress.to_vec(), self.data());
-        if !self.dead_ends.insert(state) {
-            return false;
+        candidates.retain(|(_, operation)| operation.sent <= first_answer);
+        self.dead_ends.insert((self.progress.clone(), state.clone()))
+            && candidates.into_iter().any(|(client, operation)| {
+                let (done, all) = (self.progress[client], self.history.clients[client].len());
+                self.apply(state, operation).is_some_and(|after| self.go_on(client, done + 1, &after))
+                    // Of a pipeline that a client abandons, only a prefix need run.
+                    || (operation.is_lost && self.go_on(client, all, state))
+            })
+    }
+
+    fn go_on(&mut self, client: usize, done: usize, state: &State) -> bool {
+        let before = std::mem::replace(&mut self.progress[client], done);
+        let is_found = self.extend(state);
+        self.progress[client] = before;
+        is_found
+    }
+
+    /// Gives the next state, unless the operation would have had other replies in this one.
+    fn apply(&mut self, state: &State, operation: &'a Operation) -> Option<State> {
+        let key = (state.clone(), &*operation.text);
+        let outcome = self.outcomes.get(&key).cloned().unwrap_or_else(|| self.run(key));
+        (operation.is_lost || outcome.0 == operation.replies).then(|| outcome.1.clone())
+    }
+
+    fn run(&mut self, (state, text): (State, &'a str)) -> Rc<(Vec<Value>, State)> {
+        if self.current.as_ref() != Some(&state) {
+            self.host.millis.store(state.0, Relaxed);
+            self.send(&state.1);
         }
-        let mut candidates = candidates.into_iter().filter(|(_, it)| it.sent <= first_answer);
-        candidates.any(|(client, operation)| {
-            self.run_next(progress, client, operation)
-                || (operation.is_lost && self.skip_the_rest(progress, client))
-        })
-    }
-
-    fn run_next(&mut self, progress: &mut [usize], client: usize, next: &'a Operation) -> bool {
-        self.rewind();
-        self.order.push(next);
-        progress[client] += 1;
-        let found = (self.apply(next) == next.replies || next.is_lost) && self.extend(progress);
-        progress[client] -= 1;
-        self.order.pop();
-        self.has_strayed = true;
-        found
-    }
-
-    /// Of a pipeline that a client abandons, only a prefix may run.
-    fn skip_the_rest(&mut self, progress: &mut [usize], client: usize) -> bool {
-        self.rewind();
-        let before = std::mem::replace(&mut progress[client], self.history.clients[client].len());
-        let found = self.extend(progress);
-        progress[client] = before;
-        found
-    }
-
-    fn rewind(&mut self) {
-        if std::mem::take(&mut self.has_strayed) {
-            self.host.millis.store(self.start, Relaxed);
-            self.send("DEL a b c");
-            self.order.clone().into_iter().for_each(|operation| _ = self.apply(operation));
-        }
+        let outcome = Rc::new((self.replies_to(text), self.state()));
+        self.outcomes.insert((state, text), outcome.clone());
+        outcome
     }
 
     /// A blocking command takes effect when it is served, and has no reply until then.
-    fn apply(&mut self, Operation { text, .. }: &Operation) -> Vec<Value> {
+    fn replies_to(&mut self, text: &str) -> Vec<Value> {
         if text == TICK {
             self.host.millis.fetch_add(TICK_MS, Relaxed);
             Vec::new()
         } else if text.starts_with('B') {
             let replies = self.send(&format!("MULTI;{text};EXEC"));
-            replies[2]
-                .as_items()
-                .unwrap()
-                .iter()
-                .filter(|reply| !reply.is_null())
-                .cloned()
-                .collect()
+            replies[2].as_items().unwrap().iter().filter(|it| !it.is_null()).cloned().collect()
         } else if text == "FLUSHDB" {
             // The same, without the cost of a new table each time.
             self.send("DEL a b c");
@@ -107,9 +106,24 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn data(&mut self) -> String {
-        let probes = KEYS.map(|key| format!("GET {key};LRANGE {key} 0 -1;PEXPIRETIME {key}"));
-        format!("{:?}", self.send(&probes.join(";")))
+    fn state(&mut self) -> State {
+        let replies = self.send(match self.history.read_all {
+            READ_STRINGS => "GET a;GET b;GET c;PEXPIRETIME a;PEXPIRETIME b;PEXPIRETIME c",
+            _ => "LRANGE a 0 -1;LRANGE b 0 -1;LRANGE c 0 -1",
+        });
+        let mut commands = String::from("DEL a b c");
+        for (index, key) in KEYS.iter().enumerate() {
+            if let Some(value) = replies[index].as_str() {
+                write!(commands, ";SET {key} {value}").unwrap();
+            } else if let Some(items @ [_, ..]) = replies[index].as_items() {
+                write!(commands, ";RPUSH {key}").unwrap();
+                commands.extend(items.iter().flat_map(|item| [" ", item.as_str().unwrap()]));
+            }
+            if let Some(Value::Integer(deadline @ 0..)) = replies.get(KEYS.len() + index) {
+                write!(commands, " PXAT {deadline}").unwrap();
+            }
+        }
+        self.current.insert(State(self.host.millis.load(Relaxed), commands.into())).clone()
     }
 
     fn send(&mut self, text: &str) -> Vec<Value> {
