@@ -115,7 +115,7 @@ impl Waiter {
             (Some(error), _) => reply.error(error),
             (None, Wanted::Type(_) | Wanted::Passing(_)) => reply.null_array(),
             (None, Wanted::Fill { lease_end }) => {
-                reply_wait(reply, *lease_end, server.host.now().as_millis() as u64)
+                reply_wait(reply, *lease_end, server.host.millis())
             }
             (None, Wanted::Replicas(quorum)) => quorum.write(reply),
         })

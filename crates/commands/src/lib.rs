@@ -34,7 +34,7 @@ pub use cluster::{Cluster, Provenance};
 pub use command::{Command, Flags, Join, Reach, Route};
 pub use context::{Context, Letter, Mail};
 pub use error::Error;
-pub use families::{Catalog, Libraries, LongRuns, Overseer, Source, Transaction};
+pub use families::{Catalog, Libraries, LongRuns, Overseer, ReplyLimit, Source, Transaction};
 pub use families::{Page, Switches, as_metrics};
 pub use families::{Pause, Purges};
 pub use migration::{Migration, Receipt, Requests, Shipment, Target};

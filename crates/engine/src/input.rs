@@ -4,11 +4,15 @@
 //! and a shard can keep as a value. All else is one run of bytes, which follows any such requests.
 
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use potsherd_resp::{Limits, Parsed, Parser};
+use potsherd_resp::{LONG_ARGUMENT, Limits, Parsed, Parser};
 use potsherd_store::Inbound;
 
+use crate::round::Requests;
+
+/// From this size, input is moved into a round of its own instead of being copied.
+pub(crate) const LARGE_INPUT: usize = 64 << 10;
 /// Input of these lengths is likely the start of a large value. Its buffer then grows sixteenfold,
 /// which saves most of the copying and costs only address space until the bytes come.
 const FAST_GROWTH: RangeInclusive<usize> = 16 << 10..=256 << 10;
@@ -30,18 +34,19 @@ pub(crate) struct Bounds {
 
 #[derive(Default)]
 pub(crate) struct Input {
-    pub(crate) parser: Parser,
-    pub(crate) bytes: Vec<u8>,
+    parser: Parser,
+    bytes: Vec<u8>,
     /// How much of `bytes` has been planned.
-    pub(crate) consumed: usize,
+    consumed: usize,
     /// Whether `bytes` may hold a whole request that has not been.
-    pub(crate) may_have_more: bool,
-    pub(crate) apart: VecDeque<Inbound>,
+    may_have_more: bool,
+    apart: VecDeque<Inbound>,
     /// If the last of those is still arriving, the least that its length will be. `bytes` is then empty.
     awaited: Option<usize>,
-    /// The memory that they take, and the length of the latest.
     apart_bytes: usize,
+    /// The length of the last request that arrived apart.
     latest_len: usize,
+    /// For how many more batches a long argument is expected.
     patience: u8,
 }
 
@@ -63,7 +68,7 @@ impl Input {
     }
 
     #[inline]
-    pub(crate) fn has_whole_apart(&self) -> bool {
+    fn has_whole_apart(&self) -> bool {
         self.apart.len() > usize::from(self.awaited.is_some())
     }
 
@@ -73,8 +78,8 @@ impl Input {
     }
 
     #[inline]
-    pub(crate) fn note_batch(&mut self, had_long_argument: bool) {
-        self.patience = if had_long_argument { PATIENCE } else { self.patience.saturating_sub(1) };
+    pub(crate) fn wants_own_round(&self) -> bool {
+        self.backlog() >= LARGE_INPUT || self.has_whole_apart()
     }
 
     #[inline]
@@ -125,8 +130,49 @@ impl Input {
         self.set_apart(bounds);
     }
 
-    pub(crate) fn take_apart(&mut self) -> Option<Inbound> {
-        self.apart.pop_front().inspect(|request| self.apart_bytes -= request.footprint())
+    /// The bytes to plan from, where to start in them, and their parser.
+    #[inline]
+    pub(crate) fn unplanned<'a>(
+        &'a mut self,
+        fresh: &'a mut Parser,
+    ) -> (&'a [u8], usize, &'a mut Parser) {
+        match self.has_whole_apart() {
+            true => (&self.apart[0], 0, fresh),
+            false => (&self.bytes, self.consumed, &mut self.parser),
+        }
+    }
+
+    /// Ends a batch that was planned as far as the end of `needed`, the bytes that its jobs refer to.
+    #[inline]
+    pub(crate) fn hand_over(
+        &mut self,
+        needed: Range<usize>,
+        to: &mut Requests,
+        first_span: usize,
+        ran_out: bool,
+    ) {
+        if self.has_whole_apart() {
+            let request = self.apart.pop_front_if(|_| needed.end > 0);
+            self.apart_bytes -= request.as_ref().map_or(0, Inbound::footprint);
+            (to.inbound, self.patience) = (request.filter(|_| !needed.is_empty()), PATIENCE);
+            return;
+        }
+        let had_long =
+            needed.len() >= LONG_ARGUMENT && to.spans[first_span..].iter().any(|it| it.is_long());
+        self.patience = if had_long { PATIENCE } else { self.patience.saturating_sub(1) };
+        let is_most = needed.start == 0 && needed.end >= LARGE_INPUT.max(self.bytes.len() / 2);
+        if is_most && to.bytes.is_empty() {
+            let rest = self.bytes.split_off(needed.end);
+            to.bytes = std::mem::replace(&mut self.bytes, rest);
+        } else {
+            to.bytes.extend_from_slice(&self.bytes[needed.clone()]);
+            self.consumed = needed.end;
+        }
+        // An idle connection holds no buffer.
+        if 2 * self.consumed >= self.bytes.len() {
+            (self.bytes, self.consumed) = (self.bytes[self.consumed..].to_vec(), 0);
+        }
+        self.may_have_more = !ran_out && !self.bytes.is_empty();
     }
 
     #[inline]
@@ -150,15 +196,5 @@ impl Input {
         (self.awaited, self.apart_bytes) = (Some(end), self.apart_bytes + request.footprint());
         self.apart.push_back(request);
         (self.parser, self.bytes, self.consumed, self.may_have_more) = Default::default();
-    }
-
-    /// Frees what has been planned, so that an idle connection holds no buffer.
-    #[inline]
-    pub(crate) fn discard_consumed(&mut self) {
-        if 2 * self.consumed >= self.bytes.len() {
-            self.bytes = self.bytes[self.consumed..].to_vec();
-            self.consumed = 0;
-        }
-        self.may_have_more &= !self.bytes.is_empty();
     }
 }

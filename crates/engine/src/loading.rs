@@ -84,7 +84,7 @@ impl Engine {
     /// `Loading::replace_keyspace`. `total_bytes` is zero if it is not known.
     pub fn begin_loading(&self, total_bytes: u64) -> Loading<'_> {
         let (turn, persistence) = (lock(&self.loader), &self.server.persistence);
-        let started = self.server.host.now().as_millis() as u64;
+        let started = self.server.host.millis();
         persistence.history().load = LoadProgress { started, total_bytes, ..Default::default() };
         persistence.set_loading(true);
         Loading { engine: self, _turn: turn }

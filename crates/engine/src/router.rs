@@ -140,7 +140,7 @@ impl Router {
 
     /// Brings the shared clock up to the present, which takes the lock about once a millisecond.
     pub(crate) fn read_clock(&self) -> Stamp {
-        let now = || self.host.now().as_millis() as u64;
+        let now = || self.host.millis();
         if self.stamp().millis() != now() {
             let _order = lock(&self.order);
             self.clock.store(self.stamp().followed_by(now()).0, Release);

@@ -13,4 +13,4 @@ pub use inline::split_words;
 pub use number::parse_integer;
 pub use output::{Mark, Output};
 pub use reply::{Protocol, Reply};
-pub use request::{Limits, Parsed, Parser, ProtocolError, Span};
+pub use request::{LONG_ARGUMENT, Limits, Parsed, Parser, ProtocolError, Span};

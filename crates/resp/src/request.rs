@@ -5,7 +5,7 @@ use crate::{inline, parse_integer};
 /// The longest inline request, and the longest header line.
 const MAX_LINE: usize = 64 * 1024;
 /// From this length, an argument is worth a system call of its own to save copying it.
-const LONG_ARGUMENT: usize = 17_000;
+pub const LONG_ARGUMENT: usize = 17_000;
 /// How far into a request such an argument is looked for.
 const HEAD: usize = 1024;
 const UNAUTHENTICATED_ARGUMENTS: usize = 10;

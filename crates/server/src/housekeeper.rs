@@ -22,5 +22,5 @@ pub(crate) fn start(server: &'static Server) -> io::Result<()> {
             }
         }
     };
-    thread::Builder::new().name("housekeeper".into()).spawn(work).map(drop)
+    crate::spawn("housekeeper", work)
 }

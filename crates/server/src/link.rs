@@ -91,7 +91,8 @@ impl Link {
             core.filled(slot, len);
             Ok((len, wanted))
         } else {
-            let wanted = if core.expects_long_input(slot) { GLANCE } else { buffer.len() };
+            let glances = core.expects_long_input(slot) && core.is_between_requests(slot);
+            let wanted = if glances { GLANCE } else { buffer.len() };
             let len = self.socket.read(&mut buffer[..wanted])?;
             core.received(slot, &buffer[..len]);
             Ok((len, wanted))

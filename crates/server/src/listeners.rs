@@ -30,8 +30,8 @@ enum Place {
 pub(crate) fn check(settings: &Settings) -> Result<(), Error> {
     let mut ports = [settings.port, settings.tls_port, settings.admin_port];
     ports.sort_unstable();
-    if let Some(pair) = ports.windows(2).find(|pair| pair[0] != 0 && pair[0] == pair[1]) {
-        return Err(Error::SharedPort(pair[0]));
+    if let Some([port, _]) = ports.array_windows().find(|[port, next]| *port != 0 && port == next) {
+        return Err(Error::SharedPort(*port));
     }
     let listens = settings.port != 0 || settings.tls_port != 0 || settings.unixsocket.is_some();
     if listens { Ok(()) } else { Err(Error::NoListener) }

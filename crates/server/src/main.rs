@@ -134,3 +134,8 @@ fn prepare_process(settings: &Settings) -> std::io::Result<SignalFd> {
     signals.thread_block()?;
     Ok(SignalFd::new(&signals)?)
 }
+
+/// Starts a thread that lasts until the process ends.
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    std::thread::Builder::new().name(name.into()).spawn(work).map(drop)
+}

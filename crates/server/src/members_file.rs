@@ -26,7 +26,7 @@ pub(crate) fn follow(engine: &'static Engine) -> io::Result<()> {
             reported = problem;
         }
     };
-    thread::Builder::new().name("members-file".into()).spawn(work).map(drop)
+    crate::spawn("members-file", work)
 }
 
 fn apply(engine: &Engine, file: &Path) -> Result<(), String> {
@@ -35,10 +35,7 @@ fn apply(engine: &Engine, file: &Path) -> Result<(), String> {
     if must_wait || membership == engine.server.settings().membership() {
         return Ok(());
     }
-    let (report, outcome) = crossbeam_channel::bounded(1);
-    let shards = 0..engine.server.placement.shards;
-    engine.send_errand(0, shards, move |cx| _ = report.send(adopt(cx, &membership)));
-    outcome.recv().unwrap_or(Ok(()))
+    engine.with_all_shards(move |cx| adopt(cx, &membership))
 }
 
 fn adopt(cx: &mut Context, membership: &Membership) -> Result<(), String> {

@@ -27,10 +27,10 @@ const CANNOT_READ: Error = Error::Coded("IOERR error or timeout reading to targe
 pub(crate) fn start(engine: &'static Engine, tls: &'static Tls) -> io::Result<()> {
     let migrations = &engine.server.migrations;
     let courier = move || Courier { engine, tls, kept: Vec::new() };
-    thread::Builder::new().name("migrator".into()).spawn(move || {
+    crate::spawn("migrator", move || {
         courier().serve(&migrations.queue.1, |courier, (it, client)| courier.migrate(it, client));
     })?;
-    thread::Builder::new().name("courier".into()).spawn(move || {
+    crate::spawn("courier", move || {
         let deliver = |it: &mut Courier, (shipment, report): (_, crossbeam_channel::Sender<_>)| {
             _ = report.send(it.deliver(&shipment));
         };

@@ -2,7 +2,6 @@
 
 use std::io::BufRead;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
@@ -34,7 +33,7 @@ impl Saver {
         let (begun, has_begun) = crossbeam_channel::bounded::<()>(0);
         let (report, outcome) = crossbeam_channel::bounded(1);
         let work = Work { engine, file: file.clone() };
-        thread::Builder::new().name("saver".into()).spawn(move || {
+        crate::spawn("saver", move || {
             let loading = source.map(|(source, bytes)| (engine.begin_loading(bytes), source));
             drop(begun);
             work.file.remove_abandoned();
@@ -55,7 +54,7 @@ impl Saver {
                 if let Ok(outcome) = self.outcome.recv_timeout(INTERVAL) {
                     return outcome;
                 }
-                let now = server.host.now().as_millis() as u64;
+                let now = server.host.millis();
                 if server.long_runs.refusal(now, server.settings().busy_reply_threshold).is_some()
                     && server.long_runs.kill().is_err()
                 {
@@ -240,6 +239,6 @@ impl Work {
     }
 
     fn now(&self) -> u64 {
-        self.engine.server.host.now().as_millis() as u64
+        self.engine.server.host.millis()
     }
 }

@@ -40,6 +40,8 @@ pub(crate) use tracking::{Invalidation, Tracking};
 pub use transactions::Transaction;
 pub(crate) use transactions::Watch;
 
+pub use sizes::ReplyLimit;
+
 use crate::command::{Categories, Command};
 
 pub(crate) struct Family {

@@ -3,8 +3,8 @@
 use potsherd_resp::Mark;
 use potsherd_settings::Settings;
 
-use crate::largest_request;
 use crate::prelude::*;
+use crate::{Counter, Letter, Mail, largest_request};
 
 const MAX_RESULT: usize = 512 << 20;
 
@@ -52,5 +52,34 @@ impl Allowance {
             total += FRAMING + len;
             self.check(total)
         })
+    }
+}
+
+/// An MGET or a transaction can ask for one value any number of times, and cannot stop half way.
+/// So past a limit its replies are dropped, and its connection is closed.
+#[derive(Default)]
+pub struct ReplyLimit {
+    first: Mark,
+    is_passed: bool,
+}
+
+impl ReplyLimit {
+    #[inline]
+    pub fn starting(reply: &Reply) -> Self {
+        Self { first: reply.mark(), is_passed: false }
+    }
+
+    /// Call it after each reply but the first, with where that starts.
+    #[inline]
+    pub fn apply(&mut self, cx: &mut Context, latest: Mark, reply: &mut Reply) {
+        let maxmemory @ 1.. = cx.settings.maxmemory as usize else { return };
+        if self.is_passed || reply.since(self.first).len() > largest_request(maxmemory) {
+            reply.truncate(latest);
+            reply.integer(0);
+            if !std::mem::replace(&mut self.is_passed, true) {
+                cx.counters.add(Counter::OutputLimitDisconnections, 1);
+                cx.outbox.push(Mail { to: cx.client, letter: Letter::Close });
+            }
+        }
     }
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use potsherd_keyspace::Db;
 
 use crate::prelude::*;
-use crate::{Counter, OwnedArgs, Server, Session};
+use crate::{Counter, OwnedArgs, ReplyLimit, Server, Session};
 
 const CONTROL: Flags = Flags::FAST.union(Flags::ALLOW_BUSY);
 
@@ -113,14 +113,19 @@ fn exec(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
         }
     }
     reply.array(transaction.commands.len());
-    for (command, range) in &transaction.commands {
+    let mut limit = ReplyLimit::starting(reply);
+    for (index, (command, range)) in transaction.commands.iter().enumerate() {
         let args = transaction.args.part(range.clone(), hasher);
         if let Err(error) = cx.authorize_at_exec(command, &args) {
             cx.reject(command, error, reply);
             continue;
         }
         show_monitors(cx, command, &args);
+        let start = reply.mark();
         cx.call(command, &args, reply);
+        if index > 0 {
+            limit.apply(cx, start, reply);
+        }
         (cx.db, cx.touch) = (cx.session().db, cx.session().touch);
     }
     cx.counters.add(Counter::Commands, transaction.commands.len());

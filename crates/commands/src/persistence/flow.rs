@@ -86,7 +86,7 @@ impl Flow {
         let window = WINDOW.min(limit / 8);
         let queue = Queue {
             walking_shards: signals.is_walking.len(),
-            last_progress: host.now().as_millis() as u64,
+            last_progress: host.millis(),
             ..Queue::default()
         };
         signals.is_walking.iter().for_each(|is_walking| is_walking.store(true, Release));
@@ -167,7 +167,7 @@ impl Flow {
             }
             // Once the walks have ended, the signals may be another snapshot's.
             if queue.walking_shards > 0 {
-                queue.last_progress = self.host.now().as_millis() as u64;
+                queue.last_progress = self.host.millis();
                 self.signal(&queue);
             }
             if !queue.pieces.is_empty() || queue.walking_shards == 0 {

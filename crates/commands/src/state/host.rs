@@ -8,6 +8,9 @@ use potsherd_settings::Settings;
 pub trait Host: Send + Sync {
     /// The time since the Unix epoch.
     fn now(&self) -> Duration;
+    fn millis(&self) -> u64 {
+        self.now().as_millis() as u64
+    }
     /// Ends the sleep of a core's driver.
     fn wake(&self, core: usize);
     /// False once the client has closed its side of this socket.

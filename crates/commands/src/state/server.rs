@@ -66,7 +66,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Server {
     pub fn new(host: Arc<dyn Host>, placement: Placement, settings: Settings) -> Self {
-        let started = host.now().as_millis() as u64;
+        let started = host.millis();
         Self {
             cluster: placement.by_slot.then(|| crate::Cluster::new(&settings, placement.shards)),
             persistence: crate::persistence::Persistence::new(placement.shards, started),

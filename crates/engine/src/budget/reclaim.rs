@@ -2,20 +2,17 @@
 //!
 //! Some gaps are allowed for, since new keys fill them. Any more count as used until they are gone.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use potsherd_commands::GAP_FRACTION;
 use potsherd_keyspace::Shard;
 use potsherd_store::{Evacuation, Purge, Slack};
 
 use super::{Budget, Limit};
+use crate::sync::lock;
 
 const LEAST_GAPS: usize = 1 << 20;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("a panic ends the process")
-}
 
 impl Budget {
     /// Whether a shard should reclaim memory now, without waiting for its next tick.

@@ -1,6 +1,6 @@
 //! The loop that runs a part's commands.
 
-use potsherd_commands::{Args, Context, Counter, Letter, Mail, largest_request};
+use potsherd_commands::{Args, Context, ReplyLimit};
 use potsherd_resp::{Mark, Output, Reply};
 use potsherd_store::PREFETCH_GROUP;
 
@@ -8,16 +8,23 @@ use super::prefetch;
 use crate::round::{Job, Requests};
 
 pub(super) struct Runner<'a> {
-    pub(super) requests: &'a Requests,
-    pub(super) output: &'a mut Output,
-    pub(super) ends: &'a mut Vec<Mark>,
-    /// Where the last job's request starts.
-    pub(super) base: u32,
-    /// Where its replies start, and whether they have been given up.
-    pub(super) unit: (Mark, bool),
+    requests: &'a Requests,
+    output: &'a mut Output,
+    ends: &'a mut Vec<Mark>,
+    /// Where the last job's request starts, and the limit on the replies to that request.
+    base: Option<u32>,
+    limit: ReplyLimit,
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
+    pub(super) fn new(
+        requests: &'a Requests,
+        output: &'a mut Output,
+        ends: &'a mut Vec<Mark>,
+    ) -> Self {
+        Self { requests, output, ends, base: None, limit: ReplyLimit::default() }
+    }
+
     /// For the one shard that the context has in hand.
     pub(super) fn run_prefetching(&mut self, cx: &mut Context, jobs: &[Job]) {
         for group in jobs.chunks(PREFETCH_GROUP) {
@@ -41,9 +48,9 @@ impl Runner<'_> {
         let (hasher, mut is_set_up) = (&cx.server.placement.hasher, false);
         let mut reply = Reply::new(self.output, caller.protocol);
         for job in jobs {
-            let is_first = std::mem::replace(&mut self.base, job.base) != job.base;
+            let is_first = self.base.replace(job.base) != Some(job.base);
             if is_first {
-                self.unit = (reply.mark(), false);
+                self.limit = ReplyLimit::starting(&reply);
                 // Blocked clients are served between commands, and never within a transaction.
                 if cx.has_news() {
                     cx.spread_news();
@@ -61,25 +68,10 @@ impl Runner<'_> {
             reply.set_protocol(caller.protocol);
             let start = reply.mark();
             job.command.execute(cx, &args, &mut reply);
-            if !is_first && cx.settings.maxmemory > 0 {
-                limit_replies(cx, &mut self.unit, start, &mut reply);
+            if !is_first {
+                self.limit.apply(cx, start, &mut reply);
             }
             self.ends.push(reply.mark());
-        }
-    }
-}
-
-/// An MGET or a transaction can ask for one value any number of times, and cannot stop half way.
-/// So past a limit its replies are dropped, and its connection is closed.
-#[inline]
-fn limit_replies(cx: &mut Context, unit: &mut (Mark, bool), latest: Mark, reply: &mut Reply) {
-    let (first, is_given_up) = unit;
-    if *is_given_up || reply.since(*first).len() > largest_request(cx.settings.maxmemory as usize) {
-        reply.truncate(latest);
-        reply.integer(0);
-        if !std::mem::replace(is_given_up, true) {
-            cx.counters.add(Counter::OutputLimitDisconnections, 1);
-            cx.outbox.push(Mail { to: cx.client, letter: Letter::Close });
         }
     }
 }

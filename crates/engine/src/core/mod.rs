@@ -128,29 +128,39 @@ impl<'e> Core<'e> {
 
     #[inline]
     pub fn received(&mut self, slot: usize, bytes: &[u8]) {
-        let (connection, settings) = (&mut self.connections[slot], &self.worker.settings);
-        self.bytes_in += bytes.len();
         self.speaker = (slot, if self.speaker.0 == slot { self.speaker.1 + 1 } else { 1 });
-        if connection.is_ending() {
-            return;
+        if self.admits(slot, bytes.len(), bytes.len()) {
+            let Connection { input, session, .. } = &mut self.connections[slot];
+            input.add(bytes, || self.worker.input_bounds(session));
         }
+        self.attend(slot);
+    }
+
+    /// Counts `len` bytes of input that need `more` memory, and says whether to keep them.
+    #[inline]
+    fn admits(&mut self, slot: usize, len: usize, more: usize) -> bool {
+        let connection = &mut self.connections[slot];
+        self.bytes_in += len;
         let limit = match connection.session.is_authenticated() {
             false if connection.is_congested => UNAUTHENTICATED_BACKLOG,
-            _ => settings.client_query_buffer_limit as usize,
+            _ => self.worker.settings.client_query_buffer_limit as usize,
         };
-        if connection.input.backlog() + connection.queued_bytes() + bytes.len() > limit {
+        let held = connection.input.backlog() + connection.queued_bytes();
+        if !connection.is_ending() && held + more > limit {
             self.worker.counters().add(Counter::QueryLimitDisconnections, 1);
-            return self.broken(slot);
+            connection.abort();
         }
-        let Connection { input, session, .. } = connection;
-        input.add(bytes, || self.worker.input_bounds(session));
-        self.attend(slot);
+        !connection.is_ending()
     }
 
     /// Whether the connection has been sending long arguments, so that `room` is worth offering it.
     #[inline]
     pub fn expects_long_input(&self, slot: usize) -> bool {
         self.connections[slot].input.expects_long()
+    }
+
+    pub fn is_between_requests(&self, slot: usize) -> bool {
+        self.connections[slot].input.backlog() == 0
     }
 
     /// Where the next bytes will be kept, if the driver may as well read them straight there.
@@ -161,9 +171,10 @@ impl<'e> Core<'e> {
 
     /// In place of `received`, for bytes that are at the start of `room`.
     pub fn filled(&mut self, slot: usize, len: usize) {
-        let Connection { input, session, .. } = &mut self.connections[slot];
-        input.filled(len, self.worker.input_bounds(session));
-        self.bytes_in += len;
+        if self.admits(slot, len, 0) {
+            let Connection { input, session, .. } = &mut self.connections[slot];
+            input.filled(len, self.worker.input_bounds(session));
+        }
         self.attend(slot);
     }
 

@@ -6,12 +6,14 @@ use potsherd_keyspace::{Db, Shard};
 use potsherd_resp::Output;
 
 use super::{Core, TURN_OUTPUT};
-use crate::input::Input;
-use crate::plan::{LARGE_INPUT, Stop, plan};
+use crate::plan::{Stop, plan};
 use crate::round::{Part, Round};
 use crate::router::{Stamp, Work};
 use crate::stitch::stitch;
 use crate::sync::{Rule, follows};
+
+/// A shared value takes no memory of its own unless its key changes, so batches may have more.
+const SHARED_DISCOUNT: usize = 16;
 
 impl Core<'_> {
     /// Gives each ready connection one batch.
@@ -51,8 +53,7 @@ impl Core<'_> {
 
     #[inline]
     fn plan_one(&mut self, slot: usize, round: &mut Option<Round>, is_loan: bool) -> Stop {
-        let is_large = |input: &Input| input.backlog() >= LARGE_INPUT || input.has_whole_apart();
-        if self.connections.get(slot).is_some_and(|connection| is_large(&connection.input)) {
+        if self.connections.get(slot).is_some_and(|connection| connection.input.wants_own_round()) {
             self.publish(round.take());
         }
         let Some(connection) = self.connections.get_mut(slot) else { return Stop::Abort };
@@ -171,9 +172,8 @@ impl Core<'_> {
     /// Answers the batches that lie wholly in one part, or all that are left.
     fn answer(&mut self, id: usize, part: Option<usize>) {
         let mut batches = std::mem::take(&mut self.in_flight[id].batches);
-        // A shared value takes no memory of its own unless its key changes, so batches may have more.
-        let discount = if self.worker.has_spare_room() { 4 } else { 0 };
-        let weigh = |it: &Output| it.copied_len() + ((it.len() - it.copied_len()) >> discount);
+        let discount = if self.worker.has_spare_room() { SHARED_DISCOUNT } else { 1 };
+        let weigh = |it: &Output| it.copied_len() + (it.len() - it.copied_len()) / discount;
         for batch in batches.extract_if(.., |batch| part.is_none() || batch.sole_part == part) {
             let connection = &mut self.connections[batch.slot];
             let before = weigh(&connection.output);

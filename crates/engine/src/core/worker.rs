@@ -279,24 +279,22 @@ impl<'e> Worker<'e> {
         }
         ends.reserve(jobs.len());
         shards.iter_mut().for_each(|shard| shard.inbound.clone_from(&requests.inbound));
-        let mut runner = Runner { requests, output, ends, base: 0, unit: Default::default() };
+        let mut runner = Runner::new(requests, output, ends);
         match sessions {
             None => runner.run_prefetching(&mut self.context(shards, now), jobs),
             Some(sessions) => {
                 let mut client = ClientAddress::default();
-                for (index, job) in jobs.iter().enumerate() {
-                    if let Some(group) =
-                        jobs[index..].chunks(LOAN_GROUP).next().filter(|_| index % LOAN_GROUP == 0)
-                    {
-                        prefetch::for_loan(shards, requests, group, &self.engine.server.placement);
-                    }
-                    let slot = requests.callers[usize::from(job.batch)].client.slot;
-                    let mut cx =
-                        Context { session: sessions.of(slot), client, ..self.context(shards, now) };
-                    runner.run_batch(&mut cx, std::slice::from_ref(job));
-                    client = cx.client;
-                    if !matches!(job.command.route, Route::Keys) {
-                        sessions.of(slot).inspect(|session| session.publish());
+                for group in jobs.chunks(LOAN_GROUP) {
+                    prefetch::for_loan(shards, requests, group, &self.engine.server.placement);
+                    for job in group {
+                        let slot = requests.callers[usize::from(job.batch)].client.slot;
+                        let session = sessions.of(slot);
+                        let mut cx = Context { session, client, ..self.context(shards, now) };
+                        runner.run_batch(&mut cx, std::slice::from_ref(job));
+                        client = cx.client;
+                        if !matches!(job.command.route, Route::Keys) {
+                            sessions.of(slot).inspect(|session| session.publish());
+                        }
                     }
                 }
             }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use potsherd_commands::{Args, Command, Flags};
+use potsherd_commands::{Command, Flags};
 
 use super::{Planner, Request, Stop};
 
@@ -28,8 +28,7 @@ impl Planner<'_, '_> {
         request: &Request,
         args: Range<usize>,
     ) -> ControlFlow<Stop, bool> {
-        let (flags, spans) = (command.flags, &self.round.requests.spans[args]);
-        let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        let (flags, args) = (command.flags, request.args(self.round, args, self.placement));
         if flags.contains(Flags::AMPLIFIES) && self.worker.limit.is_some() {
             let Some(bytes) = command.most_growth(&args) else { return Continue(true) };
             let key = Some(args.key(0).hash);

@@ -20,7 +20,7 @@ use potsherd_resp::{Limits, Output, Parsed, Parser, Reply};
 use crate::budget::Admission;
 use crate::connection::Connection;
 use crate::core::Worker;
-use crate::input::Input;
+use crate::input::LARGE_INPUT;
 use crate::round::{Batch, Caller, Requests, Round};
 
 /// What a command with a long reply costs of a batch's allowance, where others cost one.
@@ -29,8 +29,6 @@ const LONG_REPLY_COST: usize = 16;
 /// most letters that they send.
 const MAX_DIRECT: usize = 1024;
 const MAX_BATCH_BYTES: usize = 256 << 10;
-/// From this size, a connection's whole input is moved into the round instead of being copied.
-pub(crate) const LARGE_INPUT: usize = 64 << 10;
 
 /// Why a batch ends where it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +57,12 @@ struct Request<'a> {
     spans: Range<usize>,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    #[inline(always)]
+    fn args(&self, round: &'a Round, range: Range<usize>, placement: &'a Placement) -> Args<'a> {
+        Args::new(self.bytes, &round.requests.spans[range], &placement.hasher, None)
+    }
+
     #[inline(always)]
     fn memory(&self, command: &Command) -> usize {
         command.memory_for(self.bytes.len(), self.spans.len())
@@ -95,11 +98,8 @@ struct Planner<'a, 'e> {
 /// Adds the connection's next batch to the round.
 pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Connection) -> Stop {
     let Connection { session, input, output, allowance, is_busy, .. } = connection;
-    let (is_apart, first_span) = (input.has_whole_apart(), round.requests.spans.len());
-    let (bytes, start, parser) = match is_apart {
-        true => (&input.apart[0][..], 0, &mut Parser::default()),
-        false => (&input.bytes[..], input.consumed, &mut input.parser),
-    };
+    let (first_span, mut fresh_parser) = (round.requests.spans.len(), Parser::default());
+    let (bytes, start, parser) = input.unplanned(&mut fresh_parser);
     let (placement, first_piece) = (&worker.engine.server.placement, round.pieces.len());
     let mut planner = Planner {
         cluster: worker.engine.server.cluster.as_ref(),
@@ -133,35 +133,9 @@ pub(crate) fn plan(worker: &mut Worker, round: &mut Round, connection: &mut Conn
     };
     let uncopied = planner.uncopied.clone();
     *is_busy = planner.seal();
-
-    let requests = &mut round.requests;
-    if is_apart {
-        let taken = (uncopied.end > 0).then(|| input.take_apart()).flatten();
-        requests.inbound = taken.filter(|_| !uncopied.is_empty());
-        input.note_batch(true);
-    } else {
-        let is_large = uncopied.len() >= LARGE_INPUT / 4;
-        input.note_batch(is_large && requests.spans[first_span..].iter().any(|it| it.is_long()));
-        requests.take_planned(input, uncopied);
-        input.may_have_more = stop != Stop::NeedsInput;
-        input.discard_consumed();
-        input.look_ahead(|| worker.input_bounds(session));
-    }
+    input.hand_over(uncopied, &mut round.requests, first_span, stop == Stop::NeedsInput);
+    input.look_ahead(|| worker.input_bounds(session));
     stop
-}
-
-impl Requests {
-    #[inline]
-    fn take_planned(&mut self, input: &mut Input, planned: Range<usize>) {
-        let is_most = planned.start == 0 && planned.end >= LARGE_INPUT.max(input.bytes.len() / 2);
-        if is_most && self.bytes.is_empty() {
-            let rest = input.bytes.split_off(planned.end);
-            self.bytes = std::mem::replace(&mut input.bytes, rest);
-        } else {
-            self.bytes.extend_from_slice(&input.bytes[planned.clone()]);
-            input.consumed = planned.end;
-        }
-    }
 }
 
 impl Planner<'_, '_> {
@@ -337,8 +311,7 @@ impl Planner<'_, '_> {
         if before == ReplyMode::SkipNext {
             self.session.replies = ReplyMode::On;
         }
-        let spans = &self.round.requests.spans[args];
-        let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        let args = request.args(self.round, args, self.placement);
         let mut reply = Reply::new(self.output, self.session.protocol);
         self.worker.run_directly(command, &args, self.session, &mut reply);
         if !command.flags.contains(Flags::MAY_REPLICATE) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use potsherd_commands::{Args, Command, Denial, Route, Transaction};
+use potsherd_commands::{Command, Denial, Route, Transaction};
 
 use super::{Planner, Request};
 
@@ -29,8 +29,7 @@ impl Planner<'_, '_> {
         request: &Request,
         args: Range<usize>,
     ) -> bool {
-        let spans = &self.round.requests.spans[args.clone()];
-        let view = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        let view = request.args(self.round, args.clone(), self.placement);
         let denial = self.session.user.denial(command, &view);
         denial.map(|denial| self.deny(command, request, args, denial)).is_none()
     }
@@ -45,8 +44,7 @@ impl Planner<'_, '_> {
     ) {
         self.last_command = Some(command);
         self.note_command(command);
-        let spans = &self.round.requests.spans[args];
-        let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        let args = request.args(self.round, args, self.placement);
         let mut cx = self.worker.context(&mut [], self.worker.now);
         cx.client = self.session.client.address;
         let error = cx.deny(&self.session.user, (command, &args), denial, self.session.occasion());

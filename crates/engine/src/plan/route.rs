@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 
-use potsherd_commands::{Args, Command, Join, Route};
+use potsherd_commands::{Command, Join, Route};
 use potsherd_store::Key;
 
 use super::{Flow, Planner, Request, Stop};
@@ -41,8 +41,7 @@ impl Planner<'_, '_> {
                 self.add_job(0, self.job(command, request, args, None));
             }
             route => {
-                let spans = &self.round.requests.spans[args.clone()];
-                let view = Args::new(request.bytes, spans, &self.placement.hasher, None);
+                let view = request.args(self.round, args.clone(), self.placement);
                 let mut shards = command.shards_needed(&view, &self.worker.engine.server);
                 shards.dedup();
                 let job = self.job(command, request, args.clone(), None);

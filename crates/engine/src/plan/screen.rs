@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
-use potsherd_commands::{Args, Command, Error, Flags, Replication, Route};
+use potsherd_commands::{Command, Error, Flags, Replication, Route};
 
 use super::{Flow, Planner, Request, Stop};
 
@@ -57,8 +57,7 @@ impl Planner<'_, '_> {
         request: &Request,
         args: Range<usize>,
     ) {
-        let spans = &self.round.requests.spans[args];
-        let args = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        let args = request.args(self.round, args, self.placement);
         let server = &self.worker.engine.server;
         self.session.show_monitors(server, command, &args, &mut self.worker.outbox);
     }
@@ -115,14 +114,18 @@ impl Planner<'_, '_> {
 
     fn is_paused_for(&self, command: &Command, request: &Request, args: Range<usize>) -> bool {
         let Some(pause) = self.worker.pause else { return false };
-        let (server, hasher) = (&self.worker.engine.server, &self.placement.hasher);
-        let args = Args::new(request.bytes, &self.round.requests.spans[args], hasher, None);
+        let server = &self.worker.engine.server;
+        let args = request.args(self.round, args, self.placement);
         let to_run =
             self.session.transaction.as_ref().filter(|_| matches!(command.route, Route::Exec));
         pause.holds(command, &args, server)
             || to_run.is_some_and(|queued| {
                 queued.commands.iter().any(|(command, range)| {
-                    pause.holds(command, &queued.args.part(range.clone(), hasher), server)
+                    pause.holds(
+                        command,
+                        &queued.args.part(range.clone(), &self.placement.hasher),
+                        server,
+                    )
                 })
             })
     }

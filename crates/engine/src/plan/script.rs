@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
-use potsherd_commands::{Args, Command, Flags, Route, Source};
+use potsherd_commands::{Command, Flags, Route, Source};
 
 use super::{Flow, Planner, Request, Stop};
 
@@ -20,8 +20,7 @@ impl Planner<'_, '_> {
         let memory = if may_write { request.bytes.len() } else { 0 };
         let memory = if self.has_room(memory)? { memory } else { 0 };
 
-        let spans = &self.round.requests.spans[args.clone()];
-        let view = Args::new(request.bytes, spans, &self.placement.hasher, None);
+        let view = request.args(self.round, args.clone(), self.placement);
         let keys = source.confined_keys(&view, &self.worker.engine.server);
         let placement = self.placement;
         let first = keys.filter(|keys| !keys.is_empty()).map(|keys| keys.key(0));
@@ -62,12 +61,7 @@ impl Planner<'_, '_> {
         }
         let is_queued =
             self.session.transaction.is_some() && !command.flags.contains(Flags::NEVER_QUEUED);
-        let view = Args::new(
-            request.bytes,
-            &self.round.requests.spans[args],
-            &self.placement.hasher,
-            None,
-        );
+        let view = request.args(self.round, args, self.placement);
         let mut shards = match command.route {
             _ if is_queued => return Continue(true),
             Route::Session | Route::Multi => return Continue(true),

@@ -18,6 +18,9 @@ use crate::bare::{BareHost, connect};
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct State(u64, Rc<str>);
 
+/// The replies, and the next state.
+type Outcome = Rc<(Vec<Value>, State)>;
+
 struct Search<'a> {
     history: &'a History,
     host: &'a BareHost,
@@ -27,8 +30,8 @@ struct Search<'a> {
     /// How far each client is.
     progress: Vec<usize>,
     dead_ends: HashSet<(Vec<usize>, State)>,
-    /// The replies and the state that each operation has given in each state.
-    outcomes: HashMap<(State, &'a str), Rc<(Vec<Value>, State)>>,
+    /// What each operation has given in each state.
+    outcomes: HashMap<(State, &'a str), Outcome>,
 }
 
 /// The order must keep each client's own, and put an operation that was answered before another
@@ -79,7 +82,7 @@ impl<'a> Search<'a> {
         (operation.is_lost || outcome.0 == operation.replies).then(|| outcome.1.clone())
     }
 
-    fn run(&mut self, (state, text): (State, &'a str)) -> Rc<(Vec<Value>, State)> {
+    fn run(&mut self, (state, text): (State, &'a str)) -> Outcome {
         if self.current.as_ref() != Some(&state) {
             self.host.millis.store(state.0, Relaxed);
             self.send(&state.1);

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{io, net, thread};
+use std::{io, net};
 
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -55,7 +55,7 @@ pub(crate) fn start(
         runtime.spawn(admin.clone().accept(TcpListener::from_std(listener)?));
     }
     let work = move || runtime.block_on(std::future::pending::<()>());
-    thread::Builder::new().name("admin".into()).spawn(work).map(drop)
+    crate::spawn("admin", work)
 }
 
 impl Admin {

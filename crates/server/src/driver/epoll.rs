@@ -79,6 +79,7 @@ impl Epoll {
         }
         let (len, may_have_more) = socket.link.read(core, slot, &mut self.buffer);
         socket.has_input = may_have_more || (len > 0 && socket.is_ending);
+        socket.queue_for_reading(slot, &mut self.readable);
         len
     }
 }

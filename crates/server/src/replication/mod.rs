@@ -23,14 +23,15 @@ const FAILOVER_POLL: Duration = Duration::from_millis(10);
 pub(crate) fn start(engine: &'static Engine, tls: &'static Tls) -> io::Result<()> {
     let replication = &engine.server.replication;
     // Each link has a thread, so that one that hangs as it connects does not hold up the next.
-    spawn("links", move || {
+    crate::spawn("links", move || {
         for link in &replication.links {
-            if let Err(error) = spawn("link", move || Follower::new(engine, tls, link).run()) {
+            if let Err(error) = crate::spawn("link", move || Follower::new(engine, tls, link).run())
+            {
                 error!(%error, "cannot follow the primary");
             }
         }
     })?;
-    spawn("failover", move || {
+    crate::spawn("failover", move || {
         for id in &replication.failovers.1 {
             engine.catch_up();
             while engine.with_all_shards(move |cx| cx.advance_failover(id)) {
@@ -38,9 +39,7 @@ pub(crate) fn start(engine: &'static Engine, tls: &'static Tls) -> io::Result<()
             }
         }
     })?;
-    spawn("full-sync", move || replication.transfers.iter().for_each(|it| sender::send(engine, it)))
-}
-
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    thread::Builder::new().name(name.into()).spawn(work).map(drop)
+    crate::spawn("full-sync", move || {
+        replication.transfers.iter().for_each(|it| sender::send(engine, it))
+    })
 }

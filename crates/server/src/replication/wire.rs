@@ -73,7 +73,7 @@ impl Read for Line {
             match self.socket.read(buffer) {
                 Ok(0) => return Err(io::Error::other("the primary has closed the connection")),
                 Ok(len) => {
-                    let now = self.server.host.now().as_millis() as u64;
+                    let now = self.server.host.millis();
                     self.link.last_heard.store(now, Relaxed);
                     self.client.last_active.store(now, Relaxed);
                     self.server.counters(0).add(Counter::BytesIn, len);
@@ -106,7 +106,7 @@ impl Wire {
         let timeout = Duration::from_secs(settings.repl_timeout.into());
         let socket = connect(&link.primary, timeout, settings.tls_replication.then_some(tls))?;
         socket.tcp().set_read_timeout(Some(POLL))?;
-        let client = server.register_primary(socket.peer()?, server.host.now().as_millis() as u64);
+        let client = server.register_primary(socket.peer()?, server.host.millis());
         let (link, heartbeat, last_beat) = (link.clone(), Heartbeat::Silent, Instant::now());
         let line = Line { socket, server, link, client, heartbeat, last_beat };
         Ok(Self { input: BufReader::with_capacity(READ_BYTES, line) })

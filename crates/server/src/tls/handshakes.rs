@@ -38,7 +38,7 @@ impl Handshakes {
         let (poll, (newcomers, queue)) = (Poll::new()?, crossbeam_channel::bounded(MAX_AT_ONCE));
         let waker = Waker::new(poll.registry(), NEWCOMERS)?;
         let worker = Worker { admission, poll, under_way: BTreeMap::new(), last: 0, bytes: 0 };
-        std::thread::Builder::new().name("tls".into()).spawn(move || worker.run(&queue))?;
+        crate::spawn("tls", move || worker.run(&queue))?;
         Ok(Self { newcomers, waker })
     }
 

@@ -70,14 +70,25 @@ fn a_client_that_repeats_a_key_past_the_limit_is_closed_and_its_writes_apply() {
         bystander.check("SET k <10000*x>", "+OK");
         let resident = server.resident_bytes().unwrap();
         let transaction = format!("MULTI\r\n{}INCR n\r\nEXEC\r\n", "GET k\r\n".repeat(30_000));
-        for request in [format!("MGET{}\r\n", " k".repeat(30_000)), transaction] {
+        let watched = format!("WATCH w\r\n{transaction}");
+        for request in [format!("MGET{}\r\n", " k".repeat(30_000)), transaction, watched] {
             let mut client = server.client().unwrap();
             client.send_raw(request).unwrap();
             assert!(!client.read_until_closed().unwrap().contains(&b'x'));
         }
-        bystander.check("GET n", r#""1""#);
-        assert_eq!(bystander.stat("client_output_buffer_limit_disconnections"), 2);
-        assert!(server.peak_resident_bytes().unwrap() < resident + 100 * MIB);
+        bystander.check("GET n", r#""2""#);
+        assert_eq!(bystander.stat("client_output_buffer_limit_disconnections"), 3);
+        bystander.load(["WATCH w".into(), "MULTI".into(), format!("MGET{}", " k".repeat(30_000))]);
+        bystander.check("EXEC", &format!("[{TOO_LARGE}]"));
+        assert!(server.peak_resident_bytes().unwrap() < resident + 200 * MIB);
+    });
+}
+
+#[test]
+fn one_reply_may_be_as_large_as_its_key() {
+    on_each_server("--maxmemory 64mb", |_, client| {
+        client.load((0..340).map(|_| "RPUSH list <100000*x>".to_owned()));
+        assert_eq!(client.call(["LPOP", "list", "340"]).unwrap().as_items().unwrap().len(), 340);
     });
 }
 

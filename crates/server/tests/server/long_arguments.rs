@@ -98,3 +98,19 @@ fn one_that_is_malformed_or_abandoned_changes_nothing_and_is_freed() {
         bystander.check("EXISTS k", "0");
     });
 }
+
+#[test]
+fn those_that_are_queued_count_towards_the_query_buffer_limit() {
+    on_each_server("--client-query-buffer-limit 1mb", |server, bystander| {
+        let (mut client, head) =
+            (server.client().unwrap(), "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$20000\r\n");
+        client.check("MULTI", "+OK");
+        client.send_raw(head.to_owned() + &"x".repeat(5000)).unwrap();
+        let mut queue = |len: usize| {
+            client.send_raw("x".repeat(len) + "\r\n" + head).and_then(|()| client.read()).is_ok()
+        };
+        assert!(queue(15_000));
+        assert!((40..60).contains(&(0..100).take_while(|_| queue(20_000)).count()));
+        assert_eq!(bystander.stat("client_query_buffer_limit_disconnections"), 1);
+    });
+}

@@ -294,3 +294,15 @@ fn a_replica_checks_its_primary_and_may_have_a_certificate_for_it() {
     set(&[("tls-client-cert-file", "tls.crt"), ("tls-client-key-file", "tls.key")]);
     wait_for_field(&replica, "master_link_status", "up");
 }
+
+#[test]
+fn a_client_that_leaves_within_a_record_is_closed() {
+    on_each_tls_server(|server, _| {
+        for _ in 0..20 {
+            let mut socket = connect(server).sock;
+            socket.write_all(&[23, 3, 3, 0, 100, 1, 2]).unwrap();
+            socket.shutdown(std::net::Shutdown::Write).unwrap();
+            socket.read_to_end(&mut Vec::new()).unwrap();
+        }
+    });
+}

@@ -3,6 +3,7 @@
 use super::{bytes_or_empty, is_string, reply_value, string};
 use crate::deadline::TimeForm;
 use crate::families::rows::{INSPECTS, READS, READS_AND_UPDATES, TAKES};
+use crate::families::sizes::Allowance;
 use crate::prelude::*;
 
 #[rustfmt::skip]
@@ -35,7 +36,9 @@ fn get(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
 }
 
 fn mget(cx: &mut Context, args: &Args, reply: &mut Reply) -> Result {
+    let (allowance, start) = (Allowance::of(cx), reply.mark());
     for key in args.keys() {
+        allowance.check_reply(reply, start)?;
         reply_value(reply, cx.read(key).filter(is_string));
     }
     Ok(())
