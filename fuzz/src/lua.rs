@@ -10,7 +10,7 @@ const SCRIPTS: [&str; 4] = [
     "local ok, value = pcall(cmsgpack.unpack, ARGV[1])
      pcall(cmsgpack.unpack_limit, ARGV[1], 2, #ARGV[1] % 5)
      pcall(cjson.encode, value)
-     return ok and {cmsgpack.unpack(cmsgpack.pack(value))}",
+     return ok and {pcall(cmsgpack.unpack, cmsgpack.pack(value))}",
     "local format, data = string.match(ARGV[1], '([^\\n]*)\\n?(.*)')
      pcall(struct.size, format)
      pcall(function() struct.pack(format, struct.unpack(format, data)) end)",

@@ -82,11 +82,14 @@ impl Context<'_> {
     /// Runs a command whole, on behalf of another. Its `shards_needed` must be in hand.
     pub(crate) fn call(&mut self, command: &'static Command, args: &Args, reply: &mut Reply) {
         let outer = (self.command, std::mem::replace(&mut self.may_block, false));
-        if let Route::PerKey(Join::Elements) = command.route {
-            reply.array(args.len());
-        }
+        let start = reply.mark();
         self.counters.of(command).count_call();
         command.execute(self, args, reply);
+        if let Route::PerKey(Join::Elements) = command.route
+            && reply.error_since(start).is_none()
+        {
+            reply.array_since(start, args.len());
+        }
         (self.command, self.may_block) = outer;
     }
 

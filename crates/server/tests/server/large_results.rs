@@ -86,9 +86,10 @@ fn a_client_that_repeats_a_key_past_the_limit_is_closed_and_its_writes_apply() {
 
 #[test]
 fn one_reply_may_be_as_large_as_its_key() {
-    on_each_server("--maxmemory 64mb", |_, client| {
-        client.load((0..340).map(|_| "RPUSH list <100000*x>".to_owned()));
-        assert_eq!(client.call(["LPOP", "list", "340"]).unwrap().as_items().unwrap().len(), 340);
+    on_each_server("", |_, client| {
+        client.load((0..200).map(|_| "RPUSH list <100000*x>".to_owned()));
+        client.load(["CLIENT NO-EVICT on", "CONFIG SET maxmemory 32mb"].map(String::from));
+        assert_eq!(client.call(["LPOP", "list", "200"]).unwrap().as_items().unwrap().len(), 200);
     });
 }
 
