@@ -9,4 +9,5 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 source tests/tools.sh
-cargo test --locked --workspace --test peers -- "$@"
+# Many of them mostly wait for other programs.
+RUST_TEST_THREADS=$(($(nproc) * 2)) cargo test --locked --workspace --test peers -- "$@"

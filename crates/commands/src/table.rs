@@ -1,6 +1,6 @@
 //! The command table, and finding a request's row in it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::sync::LazyLock;
 
@@ -118,11 +118,11 @@ impl Table {
     fn build() -> Self {
         let rows =
             || FAMILIES.iter().flat_map(|family| family.rows().map(move |row| (family, row)));
-        let is_parent =
-            |name| rows().any(|(_, row)| row.name.split_once('|').unzip().0 == Some(name));
+        let parents = rows().filter_map(|(_, row)| Some(row.name.split_once('|')?.0));
+        let parents: HashSet<_> = parents.collect();
         let complete = |(id, (family, row)): (usize, (&Family, &Command))| {
             complete(
-                Command { id: id as u16, has_subcommands: is_parent(row.name), ..*row },
+                Command { id: id as u16, has_subcommands: parents.contains(row.name), ..*row },
                 family,
             )
         };

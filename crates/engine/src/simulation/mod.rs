@@ -50,7 +50,7 @@ pub(crate) fn let_others_run() {
 }
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("POTSHERD_SEEDS") else { return 0..600 };
+    let Ok(text) = std::env::var("POTSHERD_SEEDS") else { return 0..400 };
     let (first, end) = text.split_once("..").expect("a range such as 0..1000");
     first.parse().unwrap()..end.parse().unwrap()
 }

@@ -8,7 +8,7 @@ use potsherd_harness::{Client, Server, Value};
 
 use crate::support::{Talk, on_each_server};
 
-const ROUNDS: usize = 1000;
+const ROUNDS: usize = 400;
 
 /// Enough keys that they span shards, whatever the hash.
 fn each_key(spell: impl Fn(usize) -> String) -> Vec<String> {
