@@ -15,13 +15,13 @@ const MOST: f64 = 6.0;
 
 pub(super) fn draw(path: &Path, parts: &[(String, Vec<f64>)]) -> Result<()> {
     let rows = parts.len() as f64;
-    let size = (760, 70 + ROW_HEIGHT * parts.len() as u32);
+    let size = (820, 70 + ROW_HEIGHT * parts.len() as u32);
     let page = SVGBackend::new(path, size).into_drawing_area();
     page.fill(&WHITE)?;
     let mut chart = ChartBuilder::on(&page)
         .margin(12)
         .x_label_area_size(44)
-        .y_label_area_size(250)
+        .y_label_area_size(300)
         .build_cartesian_2d(0.0..MOST, rows - 0.5..-0.5)?;
     let label = |row: &f64| {
         let (title, ratios) = &parts[row.round() as usize];

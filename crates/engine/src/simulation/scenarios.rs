@@ -111,10 +111,10 @@ pub(super) fn blocking_moves(random: &mut Rng) -> Scenario {
     Scenario { read_all: READ_LISTS, ..from_templates(random, &roles) }
 }
 
-/// Pushes are not pipelined here: docs/compatibility.md gives the difference that would show.
+/// Pushes and reads are not pipelined here: docs/compatibility.md gives the differences that would show.
 pub(super) fn blocking_on_several_keys(random: &mut Rng) -> Scenario {
-    let waits: &[&str] = &["BLPOP K L 0", "BRPOP a b c 0", "LLEN K"];
-    let roles = [(2, waits), (2, waits), (1, PUSHES), (1, PUSHES)];
+    let waits: &[&str] = &["BLPOP K L 0", "BRPOP a b c 0"];
+    let roles = [(2, waits), (2, waits), (1, PUSHES), (1, PUSHES), (1, &["LLEN K"])];
     Scenario { read_all: READ_LISTS, ..from_templates(random, &roles) }
 }
 
