@@ -168,7 +168,7 @@ pub struct Options {
     pub(crate) get_percent: usize,
 
     /// Commands a second in the latency suite
-    #[arg(long, help_heading = "Load", default_value_t = 150_000, value_parser = key_count())]
+    #[arg(long, help_heading = "Load", default_value_t = 200_000, value_parser = key_count())]
     pub(crate) rate: u32,
 
     /// The keys that the latency suite ends with
